@@ -1,103 +1,86 @@
-"""The codes under which devices and laboratories report each signal."""
+"""Looks up the codes of `codes.toml`, under which devices and laboratories report each signal."""
 
 import re
+import tomllib
 from collections.abc import Mapping
-from typing import NamedTuple
+from functools import lru_cache
+from importlib.resources import files
+from typing import Any, NamedTuple
 
 from oxywatch.monitor.signals import SIGNALS
 
 
 class Meaning(NamedTuple):
+    """One entry of the table, whose header explains each field."""
+
     signal: str
-    event: str
-    rank: int
-    """Where one report gives a signal twice the lowest stands, as a line does before a cuff."""
-    specimen: str
-    """What the code itself says of a gas's blood, in words that `sites.site_of` reads."""
+    """Empty for a measurement that is known not to be ours."""
+    place: str
+    rank: int = 0
+    """Of a signal's sources the lowest is preferred, as a line is to a cuff."""
+    broad: bool = False
+    of: str = ""
+    words: str = ""
+    anywhere: bool = False
+    prefer: str = ""
+    in_a_gas: str = ""
+    among_vitals: str = ""
+
+    @property
+    def event(self) -> str:
+        events = SIGNALS[self.signal].events
+        return next(kind for kind in ("vitals", "gas", "case", "cpb") if kind in events)
+
+    @property
+    def specimen(self) -> str:
+        """What the code itself says of a gas's blood, in words that `sites.site_of` reads."""
+        return self.place if self.event == "gas" else ""
 
 
-# Each signal's codes, best first. A word after a colon is the specimen that the code implies.
-# Philips numbers its codes as MDC does; 192768 and 192884 are its own.
-MDC: Mapping[str, str] = {
-    "hr_bpm": "147842 149530 149538",
-    "spo2_pct": "150456",
-    "map_mmhg": "150039 150035 150059 150023 150303",
-    "cvp_mmhg": "150087 150084",
-    "atrial_mmhg": "150067 150071",
-    "temp_c": "188436 150368 150380 150372 188420 150344",
-    "svo2_pct": "150332 192768",
-    "cardiac_output_l_min": "150276 150492",
-    "fio2": "152196",
-    "mean_airway_cmh2o": "151795 151819",
-    "vco2_ml_min": "151776",
-    "ph": "159748:arterial",
-    "pco2_mmhg": "159752:arterial",
-    "po2_mmhg": "159756:arterial",
-    "so2_pct": "150324:arterial",
-    "hb_g_dl": "159764",
-    "hct_pct": "160132",
-    "lactate_mmol_l": "192884",
-}
-LOINC: Mapping[str, str] = {
-    "hr_bpm": "8867-4",
-    "spo2_pct": "59408-5 59407-7",
-    "map_mmhg": "8478-0 76536-2",
-    "cvp_mmhg": "8591-0 60985-9",
-    "temp_c": "60834-9 8310-5",
-    "svo2_pct": "97549-0",
-    "cardiac_output_l_min": "8741-1",
-    "fio2": "19994-3 3150-0",
-    "ph": "2744-1:arterial 2746-6:venous 11558-4",
-    "pco2_mmhg": "2019-8:arterial 2021-4:venous 11557-6",
-    "po2_mmhg": "2703-7:arterial 2705-2:venous 11556-8",
-    "so2_pct": "2708-6:arterial 2711-0:venous 19224-5:venous 20564-1",
-    "hb_g_dl": "718-7",
-    "hct_pct": "4544-3 20570-8",
-    "lactate_mmol_l": "2518-9:arterial 32693-4",
-    "weight_kg": "29463-7 3141-9",
-    "height_cm": "8302-2",
-}
-# Values at 37 °C. The analyser's temperature-corrected ones, such as pO2(T), are left out.
-RADIOMETER: Mapping[str, str] = {
-    "ph": "pH",
-    "pco2_mmhg": "pCO2",
-    "po2_mmhg": "pO2",
-    "so2_pct": "sO2",
-    "hb_g_dl": "tHb ctHb",
-    "hct_pct": "Hct Hctc",
-    "lactate_mmol_l": "Lac cLac",
-    "fio2": "FIO2 FO2(I)",
-}
-MINDRAY: Mapping[str, str] = {"svo2_pct": "109"}
+class Code(NamedTuple):
+    system: str
+    code: str
+    source: str
+    names: list[str]
+    meaning: Meaning
 
 
-def _meanings(table: Mapping[str, str]) -> dict[str, Meaning]:
-    meanings = {}
-    for signal, entries in table.items():
-        event = next(kind for kind in ("vitals", "gas", "case") if kind in SIGNALS[signal].events)
-        for rank, entry in enumerate(entries.split()):
-            code, _, specimen = entry.partition(":")
-            meanings[code.lower()] = Meaning(signal, event, rank, specimen)
-    return meanings
+UNLABELLED = "unlabelled"
+"""The place of a pressure whose code does not say which vessel it is from."""
 
-
-_MDC, _LOINC, _RADIOMETER = _meanings(MDC), _meanings(LOINC), _meanings(RADIOMETER)
 _SYSTEMS = {
-    "": _MDC | _LOINC,
-    "mdc": _MDC,
-    "mdil": _MDC,
-    "urn:iso:std:iso:11073:10101": _MDC,
-    "ln": _LOINC,
-    "loinc": _LOINC,
-    "http://loinc.org": _LOINC,
-    "radiometer": _RADIOMETER,
-    "99mndry": _meanings(MINDRAY),
+    "mdil": "mdc",
+    "urn:iso:std:iso:11073:10101": "mdc",
+    "urn:oid:2.16.840.1.113883.6.24": "mdc",
+    "loinc": "ln",
+    "http://loinc.org": "ln",
+    "https://loinc.org": "ln",
+    "urn:oid:2.16.840.1.113883.6.1": "ln",
+    "snm": "sct",
+    "snomed": "sct",
+    "snomed-ct": "sct",
+    "http://snomed.info/sct": "sct",
 }
 
 
-def meaning_of(code: str, system: str) -> Meaning | None:
-    """`system` is an HL7 v2 name such as MDC, MDIL or LN, a FHIR address, or `radiometer`."""
-    return _SYSTEMS.get(system.strip().lower(), {}).get(mdc_number(code.strip().lower()))
+def _load() -> tuple[Mapping[str, str], list[Meaning], list[Code]]:
+    table: dict[str, Any] = tomllib.loads((files(__package__) / "codes.toml").read_text("utf-8"))
+    sources, meanings, codes = table.pop("sources"), [], []
+    for signal, entries in table.items():
+        for rank, entry in enumerate(entries):
+            lines = entry.pop("codes", [])
+            meanings.append(Meaning("" if signal == "other" else signal, rank=rank, **entry))
+            for system, code, source, *names in map(str.split, lines):
+                codes.append(Code(system, code, source, names, meanings[-1]))
+    return sources, meanings, codes
+
+
+@lru_cache(maxsize=4096)
+def plain_code(code: str, system: str) -> tuple[str, str]:
+    """One spelling for a code and its system, whether HL7 v2 or FHIR wrote them."""
+    system = system.strip().lower().rstrip("/")
+    code = re.sub(r"^nom_", "mdc_", mdc_number(code.strip().lower()))
+    return code, _SYSTEMS.get(system, system)
 
 
 def mdc_number(code: str) -> str:
@@ -105,3 +88,30 @@ def mdc_number(code: str) -> str:
     if parts := re.fullmatch(r"([0-9a-f]{4})-([0-9a-f]{4})", code):
         return str(int(parts[1] + parts[2], 16))
     return code
+
+
+SOURCES, MEANINGS, CODES = _load()
+_KNOWN = {
+    plain_code(name, code.system): code.meaning
+    for code in CODES
+    for name in (code.code, *code.names)
+}
+RADIOMETER = {code.meaning.signal: code.code for code in CODES if code.system == "Radiometer"}
+"""The name under which Radiometer's analysers report each signal."""
+
+
+def entry_of(code: str, system: str) -> Meaning | None:
+    """Whatever the table says of a code, even that it is not ours."""
+    code, system = plain_code(code, system)
+    if system:
+        return _KNOWN.get((code, system))
+    return _KNOWN.get((code, "mdc")) or _KNOWN.get((code, "ln"))
+
+
+def meaning_of(code: str, system: str = "") -> Meaning | None:
+    """The signal of a code, or of a reference name such as NOM_TEMP_RECT or MDC_TEMP_RECT.
+
+    `system` is an HL7 v2 name such as MDC, MDIL or LN, a FHIR address, or `radiometer`.
+    """
+    entry = entry_of(code, system)
+    return entry if entry and entry.signal and entry.place != UNLABELLED else None
