@@ -3,6 +3,7 @@
 The tables, the page, Grafana and the docs all take a derived column's label and unit from here.
 """
 
+from oxywatch.models.balance.estimate import NEEDS_ARTERIAL, NEEDS_VENOUS
 from oxywatch.monitor.colours import AMBER, BLUE, GREEN, GREY, ORANGE, RED, TEAL, VIOLET
 from oxywatch.monitor.columns import shown
 from oxywatch.monitor.signals import HELD, SAMPLED, SIGNALS
@@ -45,8 +46,29 @@ DERIVED = (
           "The longest stretch below target"),
     shown("worst_episode_area", "Largest episode", "mL/m²", RED,
           "The largest area of one stretch"),
+    shown("svo2_est_pct", "SvO2 estimate", "%", BLUE, "Venous saturation off the pump, estimated"),
+    shown("svo2_est_lo", "Estimate, low end", "%", BLUE, "Its 90% interval, low end"),
+    shown("svo2_est_hi", "Estimate, high end", "%", BLUE, "Its 90% interval, high end"),
+    shown("p_svo2_below_40", "Below 40%", "fraction", RED, "The chance that it is below 40%"),
+    shown("p_svo2_below_50", "Below 50%", "fraction", AMBER, "The chance that it is below 50%"),
+    shown("oer_est", "OER estimate", "fraction", ORANGE, "Extraction, estimated"),
+    shown("oer_own", "Own OER", "fraction", GREY, "This child's extraction at rest"),
+    shown("qp_qs", "Qp:Qs", "", TEAL, "Lung flow over body flow, where blood mixes", decimals=1),
+    shown("qp_qs_lo", "Qp:Qs, low end", "", TEAL, "Its 90% interval, low end", decimals=1),
+    shown("qp_qs_hi", "Qp:Qs, high end", "", TEAL, "Its 90% interval, high end", decimals=1),
+    shown("balance_needs", "Estimate needs", "", GREY,
+          "Why there is no estimate: 1, nothing venous; 2, nothing arterial; 3, neither"),
 )
 # fmt: on
+
+_VENOUS = "NIRS, or a gas from the SVC or pulmonary artery"
+_ARTERIAL = "SpO2, or an arterial gas"
+BALANCE_NEEDS = {
+    NEEDS_VENOUS: f"It needs {_VENOUS}.",
+    NEEDS_ARTERIAL: f"It needs {_ARTERIAL}.",
+    NEEDS_VENOUS + NEEDS_ARTERIAL: f"It needs {_VENOUS}; and {_ARTERIAL}.",
+}
+"""What would help, by `balance_needs`."""
 
 TIMERS = ("bypass_min", "arrest_min", "cerebral_min", "clamp_min")
 _FROM_GASES_ALONE = [name for name in HELD if name not in SAMPLED]

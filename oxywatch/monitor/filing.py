@@ -8,6 +8,7 @@ from oxywatch.monitor import audit
 from oxywatch.monitor.alerts.profile import unknown_rules
 from oxywatch.monitor.events import Event
 from oxywatch.monitor.gases import versions
+from oxywatch.monitor.gases.venous import PAIRED_MS
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.results import Results
 from oxywatch.monitor.rows import Rejection, TableRow
@@ -57,6 +58,8 @@ class Filing:
             self.state.mark_stale(max(reach_ms, event.due_ms - HORIZON_MS))
         if event.type == "gas":
             versions.add_report(self.state.chart, event)
+            # It may be the other half of a pair.
+            self.state.stale_gases_ms = min(self.state.stale_gases_ms, reach_ms - PAIRED_MS)
         else:
             self._add_statement(event)
 

@@ -8,6 +8,8 @@ from typing import Any
 import msgspec
 
 from oxywatch.errors import InputError
+from oxywatch.models.balance.filtering import Filter
+from oxywatch.models.balance.parameters import BalanceModel
 from oxywatch.models.garix.model import Garix
 from oxywatch.models.glenn.classifier import GlennModel
 from oxywatch.models.lung.network import VqNetwork
@@ -21,6 +23,7 @@ class Kit:
     garix: Garix
     glenn: GlennModel
     vq: VqNetwork
+    balance: Filter
     profiles: Mapping[str, Profile]
     """By name. `default` serves every patient whose case names none."""
 
@@ -32,13 +35,14 @@ class Kit:
         garix_model: Path | None = None,
         glenn_model: Path | None = None,
         vq_model: Path | None = None,
+        balance_model: Path | None = None,
     ) -> "Kit":
         """The shipped models and profile, but for those given.
 
         `profiles` is a file, which then serves everyone, or a folder of them for cases to name.
         """
         models = Garix.load(garix_model), GlennModel.load(glenn_model), VqNetwork.load(vq_model)
-        return cls(*models, _load_profiles(profiles))
+        return cls(*models, Filter(BalanceModel.load(balance_model)), _load_profiles(profiles))
 
     def for_live_use(self) -> "Kit":
         """Refuses unapproved profiles, and a damaged network before the first gas finds it."""
@@ -54,7 +58,7 @@ class Kit:
         return self.profiles.get(case.profile or "default") or self.profiles["default"]
 
     def edition(self) -> Edition:
-        models = self.garix.version, self.glenn.version, self.vq.version
+        models = self.garix.version, self.glenn.version, self.vq.version, self.balance.model.version
         return Edition(msgspec.json.encode(dict(self.profiles), order="sorted"), models)
 
     def under(self, edition: Edition) -> "Kit":

@@ -8,8 +8,10 @@ no other.
 
 import numpy as np
 
+from oxywatch.models.balance.estimate import Balances
 from oxywatch.monitor import audit
 from oxywatch.monitor.alerts.watch import LOOKBACK_MIN, Watch
+from oxywatch.monitor.chart import balance
 from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.chart.minutes import Minutes, derive
 from oxywatch.monitor.chart.phases import Timeline
@@ -119,12 +121,14 @@ class _Step:
         state = self.state
         timeline = self.chart.timeline(stop + 1)
         stale = min(state.stale_minutes_ms // MINUTE_MS, state.closed)
-        start = timeline.context_start(min(stale, state.closed - LOOKBACK_MIN))
-        rows = self._derive(self.chart, timeline, start, stop)
+        since = min(stale, state.closed - LOOKBACK_MIN)
+        rows = self._derive(self.chart, timeline, timeline.context_start(since), stop)
+        estimates = balance.estimates(self.chart, timeline, self.kit.balance, since, stop)
+        balance.fill_in(rows, estimates)
         self._issue(rows, stale)
         state.stale_minutes_ms = NEVER_MS
         if stop > state.closed:
-            self._judge(rows, timeline, stop)
+            self._judge(rows, estimates, timeline, stop)
             state.closed = stop
         # A gas of the open minute waits, or its revisions would depend on where frames are cut.
         self._score_gases(stop * MINUTE_MS, timeline)
@@ -139,9 +143,10 @@ class _Step:
         profiles = [self.kit.profile(case).label for case in self.chart.history.cases]
         if changes := self.state.ledger.enter(rows, since, profiles):
             run, patient = self.state.who
-            self.out.minutes.append(MinuteRows(run, patient, self.kit.garix.version, *changes))
+            garix, off_pump = self.kit.garix.version, self.kit.balance.model.version
+            self.out.minutes.append(MinuteRows(run, patient, garix, off_pump, *changes))
 
-    def _judge(self, rows: Minutes, timeline: Timeline, stop: int) -> None:
+    def _judge(self, rows: Minutes, estimates: Balances, timeline: Timeline, stop: int) -> None:
         state, chart = self.state, self.chart
         first = state.closed - LOOKBACK_MIN
         chart.news.close(state.closed, stop, chart.store)
@@ -149,7 +154,7 @@ class _Step:
             timeline, chart = chart.timeline(stop + 1, as_heard=True), chart.as_heard()
             rows = self._derive(chart, timeline, timeline.context_start(first), stop)
         minute = np.arange(first, stop)
-        watch = Watch(minute, timeline.place(minute), rows, chart)
+        watch = Watch(minute, timeline.place(minute), rows, chart, estimates)
         for alert in state.alerts.review(watch, self.kit.profile(self.chart.history.latest)):
             self.out.add(state.who, alert)
 
@@ -160,6 +165,6 @@ class _Step:
         state.stale_gases_ms = max(drawn_ms.start, before_ms)
         if drawn_ms and specimens and specimens[-1].time_ms >= drawn_ms.start:
             timeline = timeline or self.chart.timeline(before_ms // MINUTE_MS)
-            models = self.kit.glenn, self.kit.vq
+            models = self.kit.glenn, self.kit.vq, self.kit.balance
             for row in state.gases.revise(drawn_ms, self.chart, timeline, *models):
                 self.out.add(state.who, row)

@@ -30,6 +30,7 @@ class MinuteRows:
     run: str
     patient: str
     model: str
+    balance_model: str
     minute: Integers
     revision: Integers
     phase: Integers
@@ -48,12 +49,17 @@ class MinuteRows:
         causes = np.column_stack([_NOT_WHOLE_BODY[self.phase], unknown, np.ones_like(self.phase)])
         return [_REASONS[first] for first in causes.argmax(axis=1).tolist()]
 
+    def balance_models(self) -> list[str]:
+        """The version in each minute that has an estimate, or an empty string."""
+        estimates = self.numbers[:, MINUTE_POSITION["svo2_est_pct"]].tolist()
+        return [self.balance_model if value == value else "" for value in estimates]
+
     def rows(self) -> Iterator[Row]:
         used = np.flatnonzero(~np.isnan(self.numbers).all(axis=0))
         names = [MINUTE_NUMBERS[column] for column in used.tolist()]
         columns = (self.revision.tolist(), self.phase.tolist(), self.numbers[:, used].tolist())
-        for time, reason, profile, revision, phase, numbers in zip(
-            self.times(), self.reasons(), self.profile, *columns, strict=True
+        for time, reason, profile, balance_model, revision, phase, numbers in zip(
+            self.times(), self.reasons(), self.profile, self.balance_models(), *columns, strict=True
         ):
             yield {
                 "table": "minutes",
@@ -70,6 +76,7 @@ class MinuteRows:
                 **({"reason": reason} if reason else {}),
                 "model": self.model,
                 "profile": profile,
+                **({"balance_model": balance_model} if balance_model else {}),
             }
 
 

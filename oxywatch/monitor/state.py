@@ -69,10 +69,12 @@ class PatientState(msgspec.Struct):
         """Notes that what is known of this time has changed."""
         self.stale_minutes_ms = min(self.stale_minutes_ms, time_ms)
         self.stale_gases_ms = min(self.stale_gases_ms, time_ms - time_ms % MINUTE_MS)
+        self.chart.rewind_balance(time_ms // MINUTE_MS)
 
     def skip_to(self, clock_ms: int) -> None:
         """Moves the clock without closing the minutes in between."""
         self.clock_ms, self.closed = clock_ms, open_minute(clock_ms)
+        self.chart.rewind_balance(self.closed)
 
     def tidy(self) -> None:
         """Drops what has passed the horizon, so that memory stays flat."""

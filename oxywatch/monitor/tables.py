@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from oxywatch.monitor.columns import Field
 from oxywatch.monitor.derived import MINUTE_FIELDS
-from oxywatch.monitor.gases import glenn_score, vq_score
+from oxywatch.monitor.gases import glenn_score, venous, vq_score
 from oxywatch.monitor.signals import SIGNALS, carried_by
 
 
@@ -53,6 +53,7 @@ _MINUTES = (
     _text("reason", "Why GARIX gives no demand or no forecast, on a pump"),
     _text("model", "Version of the GARIX model"),
     _PROFILE,
+    _text("balance_model", "Version of the balance model, where it gives an estimate"),
 )
 _ALERTS = (
     _text("id", "Stable for the episode; an `ack` names it"),
@@ -103,7 +104,7 @@ _REJECTED = (
 )
 
 
-def _gas_table(name: str, meaning: str, own: Iterable[Field]) -> Table:
+def _gas_table(name: str, meaning: str, own: Iterable[Field], last: Iterable[Field] = ()) -> Table:
     first = (*_WHO, _time("time", "When it was drawn"), _INDEX, _REVISION, *own)
     report = (
         _time("received", "When its last report became known"),
@@ -112,7 +113,9 @@ def _gas_table(name: str, meaning: str, own: Iterable[Field]) -> Table:
         *_signals(carried_by("gas")),
     )
     taken = {field.name for field in first}
-    return Table(name, meaning, (*first, *(f for f in report if f.name not in taken)), _INDEXED)
+    return Table(
+        name, meaning, (*first, *(f for f in report if f.name not in taken), *last), _INDEXED
+    )
 
 
 TABLES: Mapping[str, Table] = {
@@ -128,6 +131,7 @@ TABLES: Mapping[str, Table] = {
             "gases",
             "Each gas, from any site",
             [_text("status", "`reported` or `withdrawn`"), _text("reason", "Why it was withdrawn")],
+            venous.FIELDS,
         ),
         Table("cases", "Each change in what is known of a patient", _CASES),
         Table("events", "Each case, phase, mark and ack event: the audit trail", _EVENTS, _INDEXED),

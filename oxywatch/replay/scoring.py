@@ -82,6 +82,7 @@ def _merge(blocks: list[MinuteRows]) -> MinuteRows:
         blocks[0].run,
         blocks[0].patient,
         blocks[0].model,
+        blocks[0].balance_model,
         minute[last],
         np.concatenate([block.revision for block in blocks])[last],
         np.concatenate([block.phase for block in blocks])[last],

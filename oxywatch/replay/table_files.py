@@ -64,8 +64,13 @@ def _minute_lines(block: MinuteRows) -> str:
     numbers = msgspec.json.encode(block.numbers.tolist())[2:-2].translate(None, b"nul").decode()
     who = _cells(block.patient, block.run)
     columns = (block.times(), block.revision.tolist(), block.phase.tolist(), numbers.split("],["))
-    texts = (block.reasons(), block.profile)
+    texts = (
+        block.reasons(),
+        [block.model] * len(block.profile),
+        block.profile,
+        block.balance_models(),
+    )
     return "".join(
-        f"{who},{time},{revision},{PHASES[phase]},{cells},{_cells(why, block.model, profile)}\r\n"
-        for time, revision, phase, cells, why, profile in zip(*columns, *texts, strict=True)
+        f"{who},{time},{revision},{PHASES[phase]},{cells},{_cells(*words)}\r\n"
+        for time, revision, phase, cells, *words in zip(*columns, *texts, strict=True)
     )

@@ -4,16 +4,15 @@ import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 import numpy as np
 
-from oxywatch.errors import InputError
 from oxywatch.models.garix.demand import Demand
 from oxywatch.models.garix.dynamics import Dynamics, expit
 from oxywatch.models.garix.intervals import half_widths, trailing_mean
 from oxywatch.models.garix.perfusion import Features, Perfusion
+from oxywatch.models.model_files import Provenance, load_json, save_json
 from oxywatch.models.oxygen import Column
 from oxywatch.models.runtime import WEIGHTS
 
@@ -22,7 +21,6 @@ __all__ = ["SHIPPED", "Forecast", "Garix", "Perfusion", "Provenance"]
 SHIPPED = WEIGHTS / "garix.json"
 FORMAT = 1
 HORIZON_MIN = 10
-_MAX_FILE_BYTES = 1 << 20
 _ANCHOR_MIN = 10
 
 
@@ -36,18 +34,6 @@ class Forecast:
     oer_10: Column
 
 
-class Provenance(msgspec.Struct, frozen=True, kw_only=True):
-    origin: Literal["calibrated", "fitted"]
-    note: str
-    """A sentence to show beside the model's numbers."""
-    figures: dict[str, float] = {}
-
-
-class _Header(msgspec.Struct):
-    model: Literal["garix"]
-    format: int
-
-
 class Garix(msgspec.Struct, dict=True, frozen=True, kw_only=True, tag_field="model", tag="garix"):
     format: int = FORMAT
     provenance: Provenance
@@ -57,22 +43,10 @@ class Garix(msgspec.Struct, dict=True, frozen=True, kw_only=True, tag_field="mod
     @classmethod
     def load(cls, path: Path | None = None) -> "Garix":
         """The model in a file that `train garix` wrote, or the shipped one."""
-        path = path or SHIPPED
-        try:
-            if path.stat().st_size > _MAX_FILE_BYTES:
-                raise InputError(f"{path} is not a GARIX model: it is larger than 1 MiB")
-            content = path.read_bytes()
-            found = msgspec.json.decode(content, type=_Header).format
-            if found != FORMAT:
-                raise InputError(f"{path} has format {found}; this oxywatch reads format {FORMAT}")
-            return msgspec.json.decode(content, type=cls)
-        except OSError as error:
-            raise InputError(f"cannot read the GARIX model {path}: {error.strerror}") from error
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            raise InputError(f"{path} is not a GARIX model: {error}") from error
+        return load_json(path or SHIPPED, cls, "GARIX", FORMAT)
 
     def save(self, path: Path) -> None:
-        path.write_bytes(msgspec.json.format(msgspec.json.encode(self)) + b"\n")
+        save_json(path, self)
 
     @cached_property
     def version(self) -> str:

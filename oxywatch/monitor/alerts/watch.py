@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from oxywatch.models.balance.estimate import NO_BALANCES, Balances
 from oxywatch.models.oxygen import Column
 from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.chart.minutes import Minutes, held
@@ -32,6 +33,7 @@ GAS_FRESH_MS = 6 * HOUR_MS
 """A gas is judged for this long after it became known, when no newer one comes."""
 GAS_SET_MS = 10 * MINUTE_MS
 """Gases from different sites that were drawn this close together are judged together."""
+ESTIMATE_LASTS_MIN = 120
 
 _SLIP_MS = 30_000
 _BASELINE_AGES_MIN = np.arange(5, 16)
@@ -47,6 +49,7 @@ class Watch:
     placing: Placing
     rows: Minutes
     chart: Chart
+    estimates: Balances = NO_BALANCES
     failures: dict[int, str] = field(default_factory=dict)
     """By minute, a rule that could not be judged, and why."""
     _held: dict[str, Column] = field(default_factory=dict, init=False)
@@ -96,6 +99,11 @@ class Watch:
             usable = (count >= _BASELINE_MIN_COUNT) & (median > 0)
             self._ratios[name] = values / np.where(usable, median, np.nan)
         return self._ratios[name]
+
+    def estimated(self, name: str) -> Column:
+        """The balance model's newest word, which lasts from one charted row to the next."""
+        column = self.estimates.minute, self.estimates.columns[name]
+        return held(column, self.minute, ESTIMATE_LASTS_MIN)[0]
 
     def last_known(self, name: str) -> Column:
         """A sampled signal's last value, even from a sensor that fell silent hours ago."""
@@ -163,7 +171,9 @@ class Watch:
 
     def _part(self, part: slice) -> "Watch":
         placing = Placing(*(column[part] for column in self.placing))
-        return Watch(self.minute[part], placing, self.rows, self.chart, self.failures)
+        return Watch(
+            self.minute[part], placing, self.rows, self.chart, self.estimates, self.failures
+        )
 
     @cached_property
     def _grid(self) -> Column:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 
+from oxywatch.models.balance.estimate import Waypoint
 from oxywatch.models.oxygen import HCT_PCT_PER_HB_G_DL, Column
 from oxywatch.monitor.chart.cases import CaseHistory, case_history
 from oxywatch.monitor.chart.means import Means
@@ -42,6 +43,8 @@ class Chart(msgspec.Struct):
     first_sampled: int = NEVER_MS
     """The stay's first minute with a sample, once that is no longer kept."""
     news: News = msgspec.field(default_factory=News)
+    balance: list[Waypoint] = []
+    """Points from which the balance model can go on, oldest first. `balance.py` keeps them."""
 
     @property
     def means(self) -> Means:
@@ -132,6 +135,11 @@ class Chart(msgspec.Struct):
         recent = [values[(minute > end - 5) & (minute <= end)] for minute, values in sides]
         return [float(values.mean()) if len(values) else None for values in recent]
 
+    def rewind_balance(self, minute: int) -> None:
+        """What is known of this minute has changed, so the model must go over it again."""
+        while self.balance and self.balance[-1].before > minute:
+            self.balance.pop()
+
     def forget(self, before: int, until: int) -> None:
         """Drops whatever no row from the minute `before` onward can depend on."""
         timeline = self.timeline(until)
@@ -147,6 +155,8 @@ class Chart(msgspec.Struct):
             self.first_sampled = min(self.first_sampled, int(self.means.minute[0]))
         self.store.forget(before, kept_from)
         self.news.forget(kept_from)
+        passed = sum(progress.before <= before for progress in self.balance)
+        del self.balance[: max(passed - 1, 0)]
         oldest_ms = start * MINUTE_MS - DAY_MS  # a gas lends its Hb, and its baseline, for a day
         self.events = list(self._still_needed(oldest_ms))
 

@@ -88,9 +88,9 @@ def derive(
     return rows
 
 
-def _of_case(rows: Minutes, chart: Chart, name: str) -> Column:
+def of_case(chart: Chart, positions: Integers, name: str) -> Column:
     values = np.array([getattr(case, name) for case in chart.history.cases], dtype=np.float64)
-    return values[rows.case]
+    return values[positions]
 
 
 def _stand_in(rows: Minutes, chart: Chart) -> None:
@@ -122,7 +122,7 @@ def nirs_drop_pct(minute: Integers, left_pct: Column, right_pct: Column, chart: 
 
 
 def _transport(rows: Minutes, chart: Chart) -> None:
-    rows["bsa_m2"] = bsa_m2 = _of_case(rows, chart, "bsa_m2")
+    rows["bsa_m2"] = bsa_m2 = of_case(chart, rows.case, "bsa_m2")
     flow_l_min, ci = rows["flow_l_min"], rows["ci_l_min_m2"]
     np.copyto(ci, flow_l_min / bsa_m2, where=np.isnan(ci))
     np.copyto(flow_l_min, ci * bsa_m2, where=np.isnan(flow_l_min))
@@ -140,7 +140,10 @@ def _transport(rows: Minutes, chart: Chart) -> None:
 
 def _demand(rows: Minutes, chart: Chart, garix: Garix, supply_limits: Sequence[float]) -> None:
     temp_c = np.where(rows.placing.phase == _BYPASS, rows["temp_c"], np.nan)
-    age_days, weight_kg = _of_case(rows, chart, "age_days"), _of_case(rows, chart, "weight_kg")
+    age_days, weight_kg = (
+        of_case(chart, rows.case, "age_days"),
+        of_case(chart, rows.case, "weight_kg"),
+    )
     rows["demand_vo2i"] = demand = garix.demand_vo2i(temp_c, age_days, weight_kg)
     rows["required_oer"] = demand / np.where(rows["do2i"] > 0, rows["do2i"], np.nan)
     rows["alert_demand_vo2i"] = alert_demand_vo2i(demand, temp_c)

@@ -7,6 +7,9 @@ import msgspec
 from oxywatch.models.oxygen import HCT_PCT_PER_HB_G_DL
 from oxywatch.monitor.events import Event
 
+VENOUS_SITES = ("svc", "mixed_venous")
+"""Where blood stands for what the body has left."""
+
 
 class Specimen(msgspec.Struct, frozen=True, array_like=True):
     """A gas, at a time and site that some report of it gave."""

@@ -4,6 +4,7 @@ from collections import Counter
 
 import msgspec
 
+from oxywatch.models.balance.filtering import Filter
 from oxywatch.models.glenn.classifier import GlennModel
 from oxywatch.models.lung.network import VqNetwork
 from oxywatch.monitor.chart.chart import Chart
@@ -12,6 +13,7 @@ from oxywatch.monitor.chart.specimens import Specimen
 from oxywatch.monitor.gases.draws import Draw
 from oxywatch.monitor.gases.glenn_score import score_glenn
 from oxywatch.monitor.gases.pairing import measurements, pair
+from oxywatch.monitor.gases.venous import score_venous
 from oxywatch.monitor.gases.vq_score import score_vq
 from oxywatch.monitor.rows import Cells, GasRow, GlennRow, VqRow
 from oxywatch.monitor.times import DAY_MS
@@ -24,7 +26,13 @@ class GasBook(msgspec.Struct):
     """The last revision of each row, by its table, time and index."""
 
     def revise(
-        self, drawn_ms: range, chart: Chart, timeline: Timeline, glenn: GlennModel, vq: VqNetwork
+        self,
+        drawn_ms: range,
+        chart: Chart,
+        timeline: Timeline,
+        glenn: GlennModel,
+        vq: VqNetwork,
+        balance: Filter,
     ) -> list[GasRow]:
         """The new and changed rows of gases drawn in this span. Later ones must follow."""
         touched = [specimen for specimen in chart.specimens if specimen.time_ms in drawn_ms]
@@ -36,15 +44,20 @@ class GasBook(msgspec.Struct):
         counts: Counter[tuple[str, int]] = Counter()
         for specimen, draw in zip(touched, draws, strict=True):
             for kind in _rows_for(specimen, chart):
+                if not draw:
+                    cells: Cells = {"status": "withdrawn", "reason": specimen.void}
+                elif kind is GasRow:
+                    venous = score_venous(specimen, chart, timeline, balance)
+                    cells = measurements(specimen) | {"status": "reported"} | venous
+                else:
+                    cells = measurements(specimen) | self._verdict(kind, draw, glenn, vq)
                 row = kind(
                     time_ms=specimen.time_ms,
                     index=counts[kind.table, specimen.time_ms],
                     received_ms=specimen.gas.received_ms,
                     site=specimen.site,
                     sample=specimen.gas.fields.get("sample"),
-                    cells=measurements(specimen) | self._verdict(kind, draw, glenn, vq)
-                    if draw
-                    else {"status": "withdrawn", "reason": specimen.void},
+                    cells=cells,
                 )
                 counts[kind.table, specimen.time_ms] += 1
                 rows.append(row)
@@ -55,8 +68,6 @@ class GasBook(msgspec.Struct):
         self.issued = {key: row for key, row in self.issued.items() if row.time_ms >= before_ms}
 
     def _verdict(self, kind: type[GasRow], draw: Draw, glenn: GlennModel, vq: VqNetwork) -> Cells:
-        if kind is GasRow:
-            return {"status": "reported"}
         earlier = [
             d for d in self.draws if d is not draw and 0 <= draw.time_ms - d.time_ms <= DAY_MS
         ]

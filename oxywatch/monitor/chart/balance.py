@@ -1,0 +1,166 @@
+"""The oxygen balance off the pump: what the chart gives the model, and where the model has got."""
+
+from bisect import bisect_right
+from operator import attrgetter
+
+import numpy as np
+
+from oxywatch.models.balance.estimate import Balances, Evidence, Waypoint, estimate
+from oxywatch.models.balance.filtering import Filter
+from oxywatch.models.balance.physiology import READINGS, fick_gap
+from oxywatch.models.oxygen import Column
+from oxywatch.monitor.chart.chart import Chart
+from oxywatch.monitor.chart.means import Means
+from oxywatch.monitor.chart.minutes import Minutes, held, of_case
+from oxywatch.monitor.chart.phases import Timeline
+from oxywatch.monitor.chart.specimens import VENOUS_SITES, Specimen
+from oxywatch.monitor.events import PHASES
+from oxywatch.monitor.signals import FRESH_MIN, SIGNALS, positions_of
+from oxywatch.monitor.times import MINUTE_MS, Integers
+
+_SAMPLED = {
+    "spo2_pct": (30, 100),
+    "spo2_post_pct": (30, 100),
+    "spo2_pre_pct": (30, 100),
+    "nirs_left_pct": (1, 100),
+    "nirs_right_pct": (1, 100),
+    "nirs_cerebral_pct": (1, 100),
+    "nirs_somatic_pct": (1, 100),
+    "hr_bpm": (30, 300),
+    "map_mmhg": (12, 200),
+    "temp_c": (32, 42),
+    "cardiac_output_l_min": (0, 25),
+    "catheter_svo2_pct": (1, 100),
+}
+"""The bedside signals that count, and the range of each in which it says anything of the gap.
+Outside it a probe has slipped, or else plain limits are what the child needs."""
+_POSITIONS = positions_of(_SAMPLED)
+_LOW, _HIGH = np.array(list(_SAMPLED.values())).T[:, :, None]
+
+_MISLABELLED_ARTERIAL, _MISLABELLED_VENOUS = 20, 3
+"""An arterial gas this far below SpO2, or a venous one no further, is from the other side."""
+_WIDEST_FICK_GAP = 80
+_KEPT_EVERY_MIN, _ALL_KEPT = 30, 5
+_ECMO = PHASES.index("ecmo")
+_MIXING_ONLY = ("qp_qs", "qp_qs_lo", "qp_qs_hi")
+
+
+def estimates(chart: Chart, timeline: Timeline, model: Filter, start: int, stop: int) -> Balances:
+    """For the minutes from `start`, or a little earlier, to before `stop`."""
+    since = _progress_by(chart, start)
+    given = readings(chart, timeline, chart.means, since.before, stop, stop)
+    found, progress = estimate(model, since, given)
+    _keep(chart, [each for each in progress if each.before <= stop])
+    if (mixing := _is_mixing(chart)[chart.history.positions(found.minute)]).all():
+        return found
+    masked = {name: np.where(mixing, found.columns[name], np.nan) for name in _MIXING_ONLY}
+    return found._replace(columns=found.columns | masked)
+
+
+def fill_in(rows: Minutes, found: Balances) -> None:
+    """Gives their estimates to the rows that these cover."""
+    first = rows.minute.searchsorted(found.minute[0], side="right")
+    at = found.minute.searchsorted(rows.minute[first:])
+    for name, column in found.columns.items():
+        rows[name][first:] = column[at]
+
+
+def expected_at(drawn_ms: int, chart: Chart, timeline: Timeline, model: Filter) -> dict[str, float]:
+    """The estimate as a gas is drawn, from earlier gases and the samples up to that instant."""
+    minute = drawn_ms // MINUTE_MS
+    since = _progress_by(chart, minute)
+    so_far = Means.of(chart.store.between(minute * MINUTE_MS, drawn_ms)).at(np.array([minute]))
+    recent = (chart.means.minute >= since.before - FRESH_MIN) & (chart.means.minute < minute)
+    means = chart.means.where(recent).updated(so_far)
+    found, _ = estimate(
+        model, since, readings(chart, timeline, means, since.before, minute + 1, minute)
+    )
+    return {name: float(column[-1]) for name, column in found.columns.items()}
+
+
+def readings(
+    chart: Chart, timeline: Timeline, means: Means, start: int, stop: int, gases_stop: int
+) -> Evidence:
+    """Each minute that has a sample or a gas, from `start` to before `stop`."""
+    gases = [
+        gas
+        for gas in chart.specimens
+        if start * MINUTE_MS <= gas.time_ms < gases_stop * MINUTE_MS and gas.standing
+    ]
+    minute = means.minute[slice(*means.minute.searchsorted([start, stop]))]
+    if gases:
+        minute = np.union1d(minute, [gas.time_ms // MINUTE_MS for gas in gases])
+    values = np.full((len(READINGS), len(minute)), np.nan)
+    column = dict(zip(READINGS, values, strict=True))
+    if len(minute):
+        _read_monitors(column, minute, _fresh(means, minute), chart)
+    for gas in gases:
+        _read_gas(column, int(minute.searchsorted(gas.time_ms // MINUTE_MS)), gas)
+    placing = timeline.place(minute)
+    pumped = ((placing.pump_run > 0) & (placing.doubted < 0)) | (placing.phase == _ECMO)
+    return Evidence(minute, values.T, pumped)
+
+
+def _fresh(means: Means, minute: Integers) -> dict[str, Column]:
+    """Each signal's last believable value at each minute, while that is fresh."""
+    own = slice(*means.minute.searchsorted([minute[0] - FRESH_MIN, minute[-1] + 1]))
+    values = means.values[_POSITIONS, own]
+    usable = (values >= _LOW) & (values <= _HIGH)
+    # A first column of nothing serves where no value has come yet.
+    sampled = np.append(minute[0] - FRESH_MIN - 1, means.minute[own])
+    values = np.hstack([np.full_like(_LOW, np.nan, dtype=np.float64), values])
+    last = np.zeros(values.shape, np.intp)
+    last[:, 1:] = np.maximum.accumulate(usable * np.arange(1, len(sampled)), axis=1)
+    last = last[:, sampled.searchsorted(minute, side="right") - 1]
+    fresh = np.where(
+        minute - sampled[last] <= FRESH_MIN, np.take_along_axis(values, last, 1), np.nan
+    )
+    return dict(zip(_SAMPLED, fresh, strict=True))
+
+
+def _read_monitors(
+    column: dict[str, Column], minute: Integers, fresh: dict[str, Column], chart: Chart
+) -> None:
+    for name in ("spo2_post_pct", "spo2_pre_pct", "spo2_pct"):  # the last that is known stands
+        np.copyto(column["spo2"], fresh[name], where=fresh[name] == fresh[name])
+    sides = np.array([fresh[f"nirs_{side}_pct"] for side in ("left", "right", "cerebral")])
+    column["cerebral_nirs"][:] = (np.fmin.reduce(sides) + np.fmax.reduce(sides)) / 2
+    column["somatic_nirs"][:] = fresh["nirs_somatic_pct"]
+    column["heart_rate"][:], column["pressure"][:] = fresh["hr_bpm"], fresh["map_mmhg"]
+    column["temperature"][:], column["catheter"][:] = fresh["temp_c"], fresh["catheter_svo2_pct"]
+    if not np.isnan(output := fresh["cardiac_output_l_min"]).all():
+        hb = chart.observed("hb_g_dl", int(minute[0]))
+        hb_g_dl, _ = held(hb, minute, SIGNALS["hb_g_dl"].fresh_min)
+        bsa_m2 = of_case(chart, chart.history.positions(minute), "bsa_m2")
+        gap = fick_gap(ci_l_min_m2=output / bsa_m2, hb_g_dl=hb_g_dl)
+        column["fick"][:] = np.minimum(gap, _WIDEST_FICK_GAP)
+
+
+def _read_gas(column: dict[str, Column], at: int, gas: Specimen) -> None:
+    if gas.has("hb_g_dl"):
+        column["hb"][at] = gas.value("hb_g_dl")
+    below_spo2 = column["spo2"][at] - gas.value("so2_pct") if gas.has("so2_pct") else np.nan
+    if gas.site == "arterial" and not below_spo2 > _MISLABELLED_ARTERIAL:
+        for reading, name in (("arterial_gas", "so2_pct"), ("paco2", "pco2_mmhg")):
+            if gas.has(name):
+                column[reading][at] = gas.value(name)
+    elif gas.site in VENOUS_SITES and gas.has("so2_pct") and not below_spo2 <= _MISLABELLED_VENOUS:
+        column["venous_gas"][at] = gas.value("so2_pct")
+
+
+def _is_mixing(chart: Chart) -> Column:
+    return np.array([case.circulation == "mixing" for case in chart.history.cases])
+
+
+def _progress_by(chart: Chart, minute: int) -> Waypoint:
+    done = bisect_right(chart.balance, minute, key=attrgetter("before"))
+    return chart.balance[done - 1] if done else Waypoint()
+
+
+def _keep(chart: Chart, progress: list[Waypoint]) -> None:
+    """The last few, and the last of each half hour, so that a revision has somewhere to start."""
+    known = chart.balance[-1].before if chart.balance else Waypoint().before
+    if newer := [each for each in progress if each.before > known]:
+        kept = chart.balance + newer
+        older = {(each.before - 1) // _KEPT_EVERY_MIN: each for each in kept[:-_ALL_KEPT]}
+        chart.balance = [*older.values(), *kept[-_ALL_KEPT:]]
