@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 Inputs = Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Recordings to read.")]
 
 
-def _option(help_text: str, **settings: Any) -> Any:
-    return typer.Option(help=help_text, rich_help_panel="Reading", **settings)
+def _option(help_text: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=help_text, rich_help_panel="Reading", **settings)
 
 
 def _read_options(
@@ -50,6 +50,9 @@ def _read_options(
         list[str] | None,
         _option("Seconds to add to one file's times. Repeat for more.", metavar="FILE=SECONDS"),
     ] = None,
+    all_unused: Annotated[
+        bool, _option("Name all that is skipped, not only the 40 commonest.", "--all-unused")
+    ] = False,
 ) -> ReadOptions:
     try:
         offsets_s = {name: float(text) for name, text in _pairs("--offset", offset).items()}
@@ -68,6 +71,7 @@ def _read_options(
         decimal=decimal,
         units=_pairs("--unit", unit),
         offsets_s=offsets_s,
+        all_unused=all_unused,
     )
 
 

@@ -11,9 +11,9 @@ import numpy as np
 from oxywatch.errors import InputError
 from oxywatch.formats.files.faults import named_faults
 from oxywatch.formats.files.grids import Cells, Grid, read_grids
-from oxywatch.formats.files.numerals import decimal_mark, parse_number
 from oxywatch.models.oxygen import Column
 from oxywatch.monitor.columns import Row
+from oxywatch.monitor.numerals import decimal_mark, parse_number
 
 _SHOWN = 5
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from datetime import datetime
+from math import isnan
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 
 from oxywatch.errors import InputError
 from oxywatch.monitor.events import EVENT_FIELDS, LIVE, REQUIRED_FIELD, Name, Text
-from oxywatch.monitor.signals import SIGNALS, without_bound
+from oxywatch.monitor.numerals import read_number
+from oxywatch.monitor.signals import SIGNALS
 from oxywatch.monitor.times import HORIZON_MS, HOUR_MS
 
 T = TypeVar("T")
@@ -105,9 +107,13 @@ def check_fields(kind: str, event: dict[str, Any], refuse: Callable[[str], None]
 def _check_field(kind: str, name: str, value: object) -> Any:
     if name not in EVENT_FIELDS[kind]:
         raise InputError(f"{quoted(name)} is not a field of a {kind} event")
-    value = without_bound(name, value) if isinstance(value, str) else value
+    if name in SIGNALS and isinstance(value, str):
+        number, unit = read_number(name, value, None)
+        if isnan(number) or unit not in ("", SIGNALS[name].unit):
+            raise InputError(f"{name} {quoted(value)} is not a number in the signal's own unit")
+        value = number
     try:
-        # Not strict, so that a number sent as text, "7.4", is read.
+        # Not strict, so that a `revision` sent as text, "2", is read.
         checked = _converted(value, EVENT_FIELDS[kind][name], strict=name == "sample")
     except InputError as error:
         raise InputError(f"{name} {quoted(value)}: {error}") from error

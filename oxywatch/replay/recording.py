@@ -13,6 +13,7 @@ from oxywatch.formats.catalogue import reader_for, recordings_in
 from oxywatch.formats.files.faults import named_faults
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.options import ReadOptions
+from oxywatch.formats.files.unused import unused_notes
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.events import MAX_NAME, Event, Frame, Who
 from oxywatch.monitor.intake import Intake
@@ -43,7 +44,7 @@ def load(
     offsets_ms = _offsets_ms(paths, options.offsets_s)
     frames: list[Frame] = []
     rejected: list[Row] = []
-    failures, notes = [], []
+    failures, notes, unused = [], [], {}
     for done, path in enumerate(paths):
 
         def report_file(fraction_done: float, done: int = done) -> None:
@@ -59,6 +60,8 @@ def load(
             frames += [_shifted(frame, offsets_ms[path]) for frame in found]
         rejected += intake.rejected
         notes += [f"{path}: {note}" for note in intake.notes]
+        unused[str(path)] = intake.unused
+    notes += unused_notes(unused, options.all_unused)
     frames = _merged(frames)
     if options.circulation:
         for frame in frames:

@@ -15,12 +15,13 @@ from oxywatch.formats.datasets.mimic_gases import MimicGas, merged
 from oxywatch.formats.datasets.mimic_items import ITEMS, SPECIMEN_TYPE, Item
 from oxywatch.formats.files.channels import Trace, add_best
 from oxywatch.formats.files.clocks import read_times
-from oxywatch.formats.files.device_tables import number_in, table_rows
+from oxywatch.formats.files.device_tables import table_rows
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.options import ReadOptions
 from oxywatch.formats.files.patient_choice import chosen
 from oxywatch.formats.vocabulary.sites import site_of
-from oxywatch.formats.vocabulary.units import in_own_unit, unit_named
+from oxywatch.formats.vocabulary.units import unit_named
+from oxywatch.formats.vocabulary.values import value_of
 from oxywatch.monitor.events import LIVE
 from oxywatch.monitor.intake import rejection
 from oxywatch.monitor.signals import SIGNALS
@@ -160,14 +161,15 @@ def _entries(record: Record, time_ms: float, line: int) -> list[_ChartedValue]:
     """The row's value, if it has one."""
     item = ITEMS[record["itemid"]]
     signal = SIGNALS[item.signal]
-    value = number_in(record["valuenum"], item.signal)
-    if isnan(value) or (value == 0 and signal.low > 0):
+    # An item has one unit, whatever its label: FiO2 is labelled torr.
+    stated = unit_named(record.get("valueuom", ""))
+    # A bound such as ">20" is only in the text.
+    text = record["valuenum"] or record.get("value", "")
+    value = value_of(item.signal, text, stated if stated in signal.other_units else item.unit)
+    if value is None:
         return []
     if record.get("error") == "1":
         raise InputError(f"{item.signal} was marked in the chart as an error")
-    # An item has one unit, whatever its label: FiO2 is labelled torr.
-    stated = unit_named(record.get("valueuom", ""))
-    value = in_own_unit(item.signal, value, stated if stated in signal.other_units else item.unit)
     if refusal := signal.refusal(value):
         raise InputError(refusal)
     return [_ChartedValue(item, time_ms, value, line)]

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 from oxywatch.errors import InputError
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.grids import Cells, read_grids
-from oxywatch.formats.files.numerals import decimal_mark, parse_number
 from oxywatch.formats.files.options import ReadOptions
 from oxywatch.monitor.events import LIVE
 from oxywatch.monitor.intake import rejection
+from oxywatch.monitor.numerals import count_values, decimal_mark, parse_number
 from oxywatch.monitor.signals import SIGNALS
 
 DEFAULT_DATE = date(2012, 1, 1)
@@ -89,7 +89,11 @@ def _entries(path: Path, options: ReadOptions, intake: FileIntake) -> Iterator[_
     positions = [0, 1, 2]
     if set(_HEADER) <= set(header):
         positions = [header.index(name) for name in _HEADER]
-        intake.note_unused(cell for cell in grid.header if cell and cell.lower() not in _HEADER)
+        for at, name in enumerate(grid.header):
+            if at not in positions:
+                intake.skip(
+                    "columns", name, count_values(c for r in grid.rows for c in r[at : at + 1])
+                )
     elif header:
         rows.insert(0, (grid.header_line, grid.header))
     values = (row[positions[2]] for _, row in rows if len(row) > positions[2])

@@ -2,11 +2,12 @@
 
 import re
 from datetime import datetime, time
+from math import isnan
 from typing import Any, NamedTuple
 
 from oxywatch.errors import InputError
 from oxywatch.formats.vocabulary.units import in_own_unit
-from oxywatch.monitor.signals import SIGNALS
+from oxywatch.formats.vocabulary.values import can_be_zero, number_and_unit
 
 FIELD_COUNT = 19
 # The header names pH, CO2, O2 and TEMP twice, so fields go by position.
@@ -24,7 +25,7 @@ _POSITIONS = {
 _ARTERIAL_CO2 = 2
 _LOGGER_STAMP = re.compile(r"\s*\[(\d[^\]]*)\]")
 _DEVICE_CLOCK = re.compile(r"\s*\D?\s*(\d{1,2}):(\d\d):(\d\d)\s*")
-_NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)")
+_KPA_PCO2 = re.compile(r"0*\d?[.,]\d*")
 _NOT_DATA = re.compile(r"(?i)\bTime\b|ARTERIAL|Recalibration|Temp Data")
 
 
@@ -74,19 +75,18 @@ def _padded(fields: list[str]) -> bool:
 def _values(cells: list[str]) -> tuple[dict[str, float], list[str]]:
     values, refusals = {}, []
     for name, position in _POSITIONS.items():
-        cell = cells[position]
-        if _NUMBER.fullmatch(cell):
-            # A flow of zero is a stopped pump. Any other zero is a sensor with no signal.
-            if float(cell) or SIGNALS[name].low == 0:
-                values[name] = float(cell)
-        elif cell.strip("-. "):
-            refusals.append(f"{name} is not a number")
+        try:
+            number, _ = number_and_unit(name, cells[position])
+        except InputError as error:
+            refusals.append(str(error))
+            continue
+        if not isnan(number) and (number or can_be_zero(name)):
+            values[name] = number
     # The stream carries no units. In mmHg both tensions are whole numbers, and PCO2 is 10 or more.
-    co2 = cells[_ARTERIAL_CO2]
     if "pao2_mmhg" in values:
-        if "." in co2 and _NUMBER.fullmatch(co2) and float(co2) < 10:
+        if _KPA_PCO2.fullmatch(cells[_ARTERIAL_CO2]):
             values["pao2_mmhg"] = in_own_unit("pao2_mmhg", values["pao2_mmhg"], "kPa")
-        elif "." in cells[_POSITIONS["pao2_mmhg"]]:
+        elif re.search("[.,]", cells[_POSITIONS["pao2_mmhg"]]):
             del values["pao2_mmhg"]
             refusals.append("pao2_mmhg may be in kPa; set the CDI to mmHg")
     if {"hb_g_dl", "hct_pct"} <= values.keys() and not 2 < values["hct_pct"] / values[

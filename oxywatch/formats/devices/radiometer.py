@@ -10,7 +10,7 @@ from typing import Any
 
 from oxywatch.errors import InputError
 from oxywatch.formats.files.clocks import place
-from oxywatch.formats.files.device_tables import ExportedRow, number_in, table_rows
+from oxywatch.formats.files.device_tables import ExportedRow, table_rows
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.options import ReadOptions
 from oxywatch.formats.files.patient_choice import UNNAMED, chosen
@@ -18,9 +18,8 @@ from oxywatch.formats.files.stamps import Stamps, parse_stamps
 from oxywatch.formats.hl7.results import questioned_by_analyser
 from oxywatch.formats.pseudonyms import load_pseudonyms
 from oxywatch.formats.vocabulary.codes import RADIOMETER, meaning_of
-from oxywatch.formats.vocabulary.sites import is_control, site_of
-from oxywatch.formats.vocabulary.units import in_own_unit, unit_named
-from oxywatch.monitor.signals import SIGNALS
+from oxywatch.formats.vocabulary.sites import CONTROL, is_control, site_of, unusable
+from oxywatch.formats.vocabulary.values import value_of
 from oxywatch.settings import load_settings
 
 _DEFAULT_FIO2 = 0.21
@@ -77,8 +76,8 @@ def _gas(row: ExportedRow, options: ReadOptions, intake: FileIntake) -> dict[str
         intake.reject(str(reason), intake.source, row.line)
 
     specimen = _text(row, "sample type"), _text(row, "sample site")
-    if is_control(*specimen, _text(row, "patient id")):
-        refuse("a quality-control sample")
+    if reason := CONTROL if is_control(_text(row, "patient id")) else unusable(*specimen):
+        refuse(reason)
         return None
     if _text(row, "approval status").lower() == "rejected":
         refuse("the result was rejected on the analyser")
@@ -87,13 +86,13 @@ def _gas(row: ExportedRow, options: ReadOptions, intake: FileIntake) -> dict[str
     for signal, (column, name, unit) in _results(row.header).items():
         cell = row.cells[column]
         try:
-            value = number_in(cell.lstrip("? "), signal)
-            if isnan(value) or (value == 0 and SIGNALS[signal].low > 0):
-                continue
-            values[signal] = in_own_unit(signal, value, unit_named(options.units.get(name, unit)))
+            value = value_of(signal, cell.lstrip("? "), options.units.get(name, unit))
         except InputError as error:
             refuse(error)
             continue
+        if value is None:
+            continue
+        values[signal] = value
         has_codes = "".join(row.header[column + 1 : column + 2]).lower() == "error code"
         if "?" in cell or (has_codes and row.cells[column + 1].strip()):
             questioned.append(signal)

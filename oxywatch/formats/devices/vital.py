@@ -25,7 +25,7 @@ def read(path: Path, options: ReadOptions, intake: FileIntake) -> None:
         numeric = [name for name, track in listed.items() if track.type == _NUMERIC]
         known = [name for name in numeric if is_known(name)]
         intake.report(0.5)
-        tracks = VitalFile(local, known).trks if known else {}
+        tracks = VitalFile(local, numeric).trks if numeric else {}
     except (ValueError, IndexError, KeyError, struct.error) as error:
         raise InputError(f"the Vital Recorder file is damaged: {error}") from None
     channels = (
@@ -38,7 +38,8 @@ def read(path: Path, options: ReadOptions, intake: FileIntake) -> None:
         for name in known
     )
     add_channels(channels, options, intake)
-    intake.note_unused((name for name in numeric if name not in known), "numeric tracks")
+    for name in (name for name in numeric if name not in known):
+        intake.skip("numeric tracks", name, len(tracks[name].recs))
 
 
 def _check_whole(path: Path, intake: FileIntake) -> None:

@@ -8,13 +8,21 @@ from pathlib import Path
 import numpy as np
 
 from oxywatch.errors import InputError
-from oxywatch.formats.files.channels import Channel, add_channels, is_known, without_steps_back
+from oxywatch.formats.files.channels import (
+    Channel,
+    add_channels,
+    is_known,
+    signal_of,
+    without_steps_back,
+)
 from oxywatch.formats.files.clocks import place
-from oxywatch.formats.files.device_tables import ExportedRow, number_in, table_rows
+from oxywatch.formats.files.device_tables import ExportedRow, table_rows
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.options import ReadOptions
 from oxywatch.formats.files.stamps import Stamps, parse_stamps
+from oxywatch.formats.vocabulary.values import number_and_unit
 from oxywatch.models.oxygen import Column
+from oxywatch.monitor.numerals import is_missing
 from oxywatch.monitor.times import MINUTE_MS
 
 _CLOCKS = ("date", "time", "relativetime", "systemlocaltime")
@@ -40,6 +48,10 @@ def read(path: Path, options: ReadOptions, intake: FileIntake) -> None:
                 for n, name in enumerate(header)
                 if is_known(name)
             }
+            unused = [n for n in range(len(header)) if n not in (*used, *clocks.values())]
+        for column in unused:
+            if not is_missing(row.cells[column]):
+                intake.skip("columns", header[column])
         written = {name: row.cells[column].strip() for name, column in clocks.items()}
         monitor_times.append(f"{written.get('date', '')} {written.get('time', '')}")
         computer_times.append(written.get("systemlocaltime", ""))
@@ -54,7 +66,6 @@ def read(path: Path, options: ReadOptions, intake: FileIntake) -> None:
         options,
         intake,
     )
-    intake.note_unused(name for name in names if name.lower() not in _CLOCKS and not is_known(name))
     if any(map(_UNSITED_PRESSURE.fullmatch, names)):
         intake.note(
             "P1_Mean and its like do not say which line they measure; to use one, "
@@ -69,7 +80,7 @@ def _rows_in(text: str) -> list[str]:
 
 def _value(row: ExportedRow, column: int, intake: FileIntake) -> float:
     try:
-        return number_in(row.cells[column], row.header[column])
+        return number_and_unit(signal_of(row.header[column]), row.cells[column])[0]
     except InputError as error:
         intake.reject(str(error), intake.source, row.line)
         return nan

@@ -36,7 +36,9 @@ def read(path: Path, options: ReadOptions, intake: FileIntake) -> None:
         if is_known(name)
     )
     add_channels(channels, options, intake)
-    intake.note_unused((name for name in names if not is_known(name)), "signals")
+    for name, values in zip(names, record.p_signal.T, strict=True):
+        if not is_known(name):
+            intake.skip("signals", name, int(np.isfinite(values).sum()))
 
 
 def _record(path: Path) -> Any:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from oxywatch.errors import InputError
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.options import ReadOptions
+from oxywatch.formats.files.zeros import without_dropouts
 from oxywatch.formats.vocabulary.units import in_own_unit, unit_named
 from oxywatch.models.oxygen import Column
 from oxywatch.monitor.signals import SIGNALS
@@ -19,7 +21,7 @@ from oxywatch.monitor.times import MINUTE_MS
 # used, so two probes are never mixed. Within a tier, later names fill the gaps of earlier ones.
 _NAMES: Mapping[str, Sequence[str]] = {
     "hr_bpm": (
-        "HR ECG_HR NOM_ECG_CARD_BEAT_RATE",
+        "HR ECG_HR NOM_ECG_CARD_BEAT_RATE "
         "PULSE PLETH_HR NOM_PLETH_PULS_RATE NOM_PULS_OXIM_PULS_RATE NOM_PULS_RATE",
     ),
     "spo2_pct": ("SpO2 PLETH_SPO2 PLETH_SAT_O2 NOM_PULS_OXIM_SAT_O2",),
@@ -92,13 +94,20 @@ def is_known(name: str) -> bool:
     return _key(name) in _SOURCES
 
 
+@lru_cache(maxsize=4096)
+def signal_of(name: str) -> str:
+    return _SOURCES[_key(name)].signal
+
+
 def add_channels(channels: Iterable[Channel], options: ReadOptions, intake: FileIntake) -> None:
-    """Adds channels whose names are known. Monitors store "no signal" as zero, so that is none."""
+    """Adds channels whose names are known."""
     offered: dict[str, list[tuple[Source, str, Trace]]] = defaultdict(list)
     for channel in channels:
         source = _SOURCES[_key(channel.name)]
         try:
-            series = _series(channel, source.signal, options.units.get(channel.name, channel.unit))
+            values = without_dropouts(source.signal, channel.name, channel.values, intake)
+            unit = options.units.get(channel.name, channel.unit)
+            series = _series(channel._replace(values=values), source.signal, unit)
         except InputError as error:
             intake.reject(f"{error}; state it with --unit '{channel.name}=UNIT'", intake.source)
             continue
@@ -117,7 +126,10 @@ def add_best(
 ) -> None:
     """Adds each value unless an earlier source has a possible one less than a minute away."""
     taken_ms = np.array([-np.inf, np.inf])
-    for series in sources:
+    traces = list(sources)
+    # A loose lead gives a heart rate of zero, which any source that still reads must overrule.
+    reading = [Trace(*(column[t.values != 0] for column in t)) for t in traces]
+    for series in reading + [Trace(*(column[t.values == 0] for column in t)) for t in traces]:
         after = taken_ms.searchsorted(series.time_ms)
         gap_ms = np.minimum(taken_ms[after] - series.time_ms, series.time_ms - taken_ms[after - 1])
         time_ms, values, lines = (column[gap_ms >= MINUTE_MS] for column in series)
@@ -146,7 +158,7 @@ def without_steps_back(time_ms: Column, lines: Sequence[int], intake: FileIntake
 
 
 def _series(channel: Channel, signal: str, unit: str) -> Trace:
-    present = np.isfinite(channel.time_ms) & np.isfinite(channel.values) & (channel.values != 0)
+    present = np.isfinite(channel.time_ms) & np.isfinite(channel.values)
     distinct, index = np.unique(channel.values[present], return_inverse=True)
     named = unit_named(unit)
     converted = np.array([in_own_unit(signal, value, named) for value in distinct.tolist()])

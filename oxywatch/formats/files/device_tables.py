@@ -6,7 +6,6 @@ import io
 import re
 import zlib
 from collections.abc import Callable, Iterator
-from math import nan
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,8 +14,6 @@ from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.options import ReadOptions
 
 _REPORT_EVERY = 4_096
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?")
-_NO_VALUE = re.compile(r"(?i)[-.?*]*|nan|n/?a|null|none")
 
 
 class ExportedRow(NamedTuple):
@@ -78,16 +75,6 @@ def table_rows(
             f"{path.name} has no header with a column {heading.replace('|', ' or ')}; "
             "if it is UTF-16, give --encoding utf-16"
         )
-
-
-def number_in(cell: str, name: str) -> float:
-    """NaN for a blank or dashes. Raises InputError for anything else that is not a number."""
-    cell = cell.strip()
-    if _NUMBER.fullmatch(cell):
-        return float(cell.replace(",", "."))
-    if _NO_VALUE.fullmatch(cell):
-        return nan
-    raise InputError(f"{name} is not a number")
 
 
 def _intact(lines: Iterator[str], path: Path) -> Iterator[str]:

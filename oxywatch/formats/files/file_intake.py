@@ -1,11 +1,9 @@
 """Where a reader puts what it finds in one file."""
 
-from collections.abc import Callable, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable
 
 from oxywatch.monitor.intake import Intake
-from oxywatch.monitor.validation import quoted
-
-_NAMES_SHOWN = 40
 
 
 class FileIntake(Intake):
@@ -22,6 +20,8 @@ class FileIntake(Intake):
         self.patient: str = patient
         self.report = report
         self.notes: list[str] = []
+        self.unused: dict[str, Counter[str]] = defaultdict(Counter)
+        """By kind and name, how many values were skipped."""
         self.understood = False
         """The file was read, even if it gives no event: a quality-control result, for one."""
 
@@ -29,9 +29,7 @@ class FileIntake(Intake):
         if text not in self.notes:
             self.notes.append(text)
 
-    def note_unused(self, names: Iterable[str], what: str = "columns") -> None:
-        shown = [quoted(name) for name in dict.fromkeys(names)]
-        if len(shown) > _NAMES_SHOWN:
-            shown[_NAMES_SHOWN:] = [f"and {len(shown) - _NAMES_SHOWN} more"]
-        if shown:
-            self.note(f"{what} not used: {', '.join(shown)}")
+    def skip(self, kind: str, name: str, count: int = 1) -> None:
+        """Counts values that are not used. `kind` is a plural, such as "columns" or "codes"."""
+        if count:
+            self.unused[kind][name] += count

@@ -32,6 +32,8 @@ class ReadOptions:
     """By column or channel, the unit that its file does not state."""
     offsets_s: Mapping[str, float] = field(default_factory=dict)
     """By a file's path or name, what to add to each of its times."""
+    all_unused: bool = False
+    """Name everything that is skipped, however long the list."""
 
     def __post_init__(self) -> None:
         for option, value, choices in (

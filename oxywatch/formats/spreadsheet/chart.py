@@ -9,12 +9,12 @@ import numpy as np
 
 from oxywatch.errors import InputError
 from oxywatch.formats.files.file_intake import FileIntake
-from oxywatch.formats.files.numerals import is_missing
 from oxywatch.formats.spreadsheet.column_map import ColumnMap
 from oxywatch.formats.spreadsheet.layout import Sheet
 from oxywatch.formats.spreadsheet.measures import Measure
 from oxywatch.formats.spreadsheet.vocabulary import CHOICES
 from oxywatch.models.oxygen import Column
+from oxywatch.monitor.numerals import is_missing
 from oxywatch.monitor.signals import SIGNALS
 from oxywatch.monitor.times import MINUTE_MS, Integers, rfc3339
 from oxywatch.monitor.validation import quoted
@@ -48,6 +48,7 @@ class TimedSheet:
         self._owner[np.isnan(time_ms)] = -1
 
     def add(self, measures: Sequence[Measure]) -> None:
+        self._reject_other_specimens()
         measures = [_only(m, self._owner[m.rows] >= 0) for m in measures]
         measures = [measure for measure in measures if len(measure.rows)]
         self._refuse_rivals(measures)
@@ -56,9 +57,23 @@ class TimedSheet:
         measures = [m for m in measures if "case" not in SIGNALS[m.name].events]
         self._add_gases(self._add_samples(measures, words["site"]), words)
 
+    def _reject_other_specimens(self) -> None:
+        """Takes out the rows of controls, and of fluids that are not blood."""
+        for series in (series for series in self._table.series if series.name == "site"):
+            reasons = {cell: self._names.unusable(cell) for cell in set(series.cells)}
+            for row, cell in zip(series.rows.tolist(), series.cells, strict=True):
+                if (reason := reasons[cell]) and self._owner[row] >= 0:
+                    self._intake.reject(reason, self._intake.source, int(self._table.lines[row]))
+                    # Named in a row of its own, a specimen speaks for all of its instant.
+                    if series is not self._table.column("site") and self._table.parameters:
+                        same = self._time_ms == self._time_ms[row]
+                        self._owner[same & (self._owner == self._owner[row])] = -1
+                    self._owner[row] = -1
+
     def _words(self, role: str) -> Iterator[tuple[int, str]]:
         for series in (series for series in self._table.series if series.name == role):
             cells = [cell for cell in set(series.cells) if not is_missing(cell)]
+            cells = [c for c in cells if role != "site" or not self._names.unusable(c)]
             words = {c: self._names.choice(role, c) if role in CHOICES else c for c in cells}
             if unknown := sorted(cell for cell, word in words.items() if word is None):
                 self._intake.note(
@@ -154,7 +169,7 @@ class TimedSheet:
 
     def _without_in_line(self, measures: Sequence[Measure]) -> list[Measure]:
         """An in-line sensor's tensions are not drawn gases. Only its arterial PO2 is a signal."""
-        kept, unused = [], []
+        kept = []
         for measure in measures:
             steps_ms = np.diff(np.unique(self._time_ms[measure.rows]))
             steady = len(steps_ms) > _IN_LINE_ROWS and np.median(steps_ms) < MINUTE_MS
@@ -166,8 +181,8 @@ class TimedSheet:
                 name = next(name for name, gas in _ARTERIAL.items() if gas == measure.name)
                 kept.append(replace(measure, name=name, site=""))
             else:
-                unused.append(measure.label)
-        self._intake.note_unused(unused, "in-line gas readings (--site arterial admits PO2)")
+                kind = "in-line gas readings (--site arterial admits PO2)"
+                self._intake.skip(kind, measure.label, len(measure.rows))
         return kept
 
     def _add_column(self, feed: str, measure: Measure) -> None:

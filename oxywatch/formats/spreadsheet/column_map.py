@@ -16,6 +16,7 @@ from oxywatch.formats.spreadsheet.vocabulary import (
     meaning_of,
     stated_unit,
 )
+from oxywatch.formats.vocabulary.sites import unusable
 from oxywatch.monitor.signals import SIGNALS
 
 VERSION = 1
@@ -78,6 +79,10 @@ class ColumnMap:
     def choice(self, role: str, cell: str) -> str | None:
         mapped = self._words.get(_folded(cell))
         return mapped if mapped in CHOICES[role] else choice_of(role, cell)
+
+    def unusable(self, specimen: str) -> str | None:
+        """Why a specimen is no patient's blood, unless the map gives it a site."""
+        return None if self._words.get(_folded(specimen)) in SITES else unusable(specimen)
 
     def absent(self, labels: list[str]) -> list[str]:
         """The map's columns that a table lacks."""

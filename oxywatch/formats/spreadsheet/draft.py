@@ -7,7 +7,6 @@ from pathlib import Path
 
 from oxywatch.formats.files.faults import named_faults
 from oxywatch.formats.files.file_intake import FileIntake
-from oxywatch.formats.files.numerals import is_missing
 from oxywatch.formats.files.options import ReadOptions
 from oxywatch.formats.spreadsheet.column_map import (
     SETTINGS,
@@ -17,8 +16,9 @@ from oxywatch.formats.spreadsheet.column_map import (
 )
 from oxywatch.formats.spreadsheet.layout import Series, read_tables
 from oxywatch.formats.spreadsheet.measures import Numbers, possible_units, read_numbers
-from oxywatch.formats.spreadsheet.units import conversions
 from oxywatch.formats.spreadsheet.vocabulary import CHOICES, ROLES
+from oxywatch.formats.vocabulary.units import usual_units
+from oxywatch.monitor.numerals import is_missing
 from oxywatch.monitor.signals import SIGNALS
 
 _EXAMPLES = dict(
@@ -69,7 +69,7 @@ def _entry(series: Series, numbers: Sequence[Numbers]) -> str:
         units = possible_units(own, numbers)
         unit = units[0] if len(units) == 1 else UNDECIDED
         if len(units) != 1:
-            comment = f"  # choose: {', '.join(units or conversions(series.name))}"
+            comment = f"  # choose: {', '.join(units or usual_units(series.name))}"
     fields = {"signal": series.name, "unit": unit, "site": series.meaning.site}
     pairs = [f"{name} = {_string(value)}" for name, value in fields.items() if value]
     return _string(series.name) if len(pairs) == 1 else f"{{ {', '.join(pairs)} }}{comment}"

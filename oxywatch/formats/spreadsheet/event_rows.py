@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from oxywatch.formats.files.file_intake import FileIntake
-from oxywatch.formats.files.numerals import is_missing
 from oxywatch.formats.files.options import ReadOptions
 from oxywatch.formats.spreadsheet.layout import Sheet
 from oxywatch.formats.spreadsheet.measures import read_numbers, to_measures
 from oxywatch.models.oxygen import Column
 from oxywatch.monitor.events import EVENT_FIELDS
+from oxywatch.monitor.numerals import count_values, is_missing
 from oxywatch.monitor.signals import SIGNALS
 from oxywatch.monitor.times import Integers, rfc3339
 
@@ -41,6 +41,6 @@ def add_event_rows(
             if received_ms is not None and not np.isnan(received_ms[row]):
                 event["received"] = rfc3339(int(received_ms[row]))
             intake.add(event, intake.source, int(table.lines[row]))
-    intake.note_unused(
-        c.label for c in table.columns if not c.name and c.label.lower() not in _DETAILS
-    )
+    for column in table.columns:
+        if not column.name and column.label.lower() not in _DETAILS:
+            intake.skip("columns", column.label, count_values(column.cells))

@@ -13,8 +13,7 @@ from oxywatch.errors import InputError
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.grids import Cells, Grid, read_grids
 from oxywatch.formats.spreadsheet.column_map import ColumnMap
-from oxywatch.formats.spreadsheet.units import is_unit
-from oxywatch.formats.spreadsheet.vocabulary import Heading
+from oxywatch.formats.spreadsheet.vocabulary import Heading, is_unit
 from oxywatch.monitor.signals import SIGNALS
 from oxywatch.monitor.times import Integers
 
@@ -68,7 +67,9 @@ def read_tables(path: Path, names: ColumnMap, intake: FileIntake) -> list[Sheet]
 
     encoding = names.options.text_encoding
     grids = read_grids(path, header_score, encoding, lambda done: intake.report(done / 2))
-    intake.note_unused((grid.sheet for grid in grids if grid.sheet and not grid.header), "sheets")
+    for grid in grids:
+        if grid.sheet and not grid.header:
+            intake.skip("sheets", grid.sheet)
     if not any(grid.header for grid in grids):
         raise InputError("found no row of column names in its first 100 lines")
     return [_table(grid, names, intake) for grid in grids if grid.header]

@@ -8,24 +8,20 @@ import numpy as np
 
 from oxywatch.errors import InputError
 from oxywatch.formats.files.file_intake import FileIntake
-from oxywatch.formats.files.numerals import decimal_mark, parse_number
 from oxywatch.formats.files.options import ReadOptions
+from oxywatch.formats.files.zeros import without_dropouts
 from oxywatch.formats.spreadsheet.layout import Series, Sheet
-from oxywatch.formats.spreadsheet.units import (
-    conversions,
-    converted,
-    fitting_units,
-    known_as,
-)
+from oxywatch.formats.spreadsheet.units import converted, fitting_units
 from oxywatch.formats.spreadsheet.vocabulary import key
+from oxywatch.formats.vocabulary.units import conversions, known_as, usual_units
+from oxywatch.formats.vocabulary.values import number_and_unit
 from oxywatch.models.oxygen import Column
+from oxywatch.monitor.numerals import AmbiguousNumberError, decimal_mark
 from oxywatch.monitor.signals import SIGNALS
 from oxywatch.monitor.times import Integers
 from oxywatch.monitor.validation import quoted
 
 _ROOM_AIR = ("ra", "roomair", "air")
-_ZERO_IS_A_VALUE = ("flow_l_min", "ci_l_min_m2", "age_days")
-_ZERO_MAY_BE_A_VALUE = ("cvp_mmhg", "glenn_mmhg", "atrial_mmhg", "mean_airway_cmh2o", "pn2_mmhg")
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,11 +54,7 @@ def read_numbers(table: Sheet, options: ReadOptions, intake: FileIntake) -> list
     for done, series in enumerate(wanted):
         intake.report(0.6 + 0.3 * done / len(wanted))
         own_mark = options.decimal or decimal_mark(series.cells) or mark
-        # No pH is in the thousands.
-        numbers.append(
-            _numbers(series, "either" if series.name == "ph" else own_mark, table, intake)
-        )
-    _drop_zeros(numbers, table, intake)
+        numbers.append(_numbers(series, own_mark, table, intake))
     return numbers
 
 
@@ -96,7 +88,7 @@ def to_measures(numbers: Sequence[Numbers], table: Sheet, intake: FileIntake) ->
 
 def _doubt(series: Series, units: Sequence[str]) -> str:
     choices = " or ".join(
-        f'--unit "{series.label}={unit}"' for unit in units or conversions(series.name)
+        f'--unit "{series.label}={unit}"' for unit in units or usual_units(series.name)
     )
     if series.meaning.unit:
         return (
@@ -107,47 +99,26 @@ def _doubt(series: Series, units: Sequence[str]) -> str:
 
 
 def _numbers(series: Series, mark: str | None, table: Sheet, intake: FileIntake) -> Numbers:
-    known = conversions(series.name)
     distinct = {cell: number for number, cell in enumerate(dict.fromkeys(series.cells))}
     values, units = np.full(len(distinct), np.nan), np.full(len(distinct), "", dtype=object)
-    unreadable = np.zeros(len(distinct), dtype=bool)
+    faults: dict[int, str] = {}
     for cell, number in distinct.items():
         try:
             in_air = series.name == "fio2" and key(cell) in _ROOM_AIR
-            value, unit = (0.21, "") if in_air else parse_number(cell, mark)
-            if unit and not known_as(unit, known):
-                raise ValueError(cell)
-            values[number], units[number] = value, unit and known_as(unit, known)
-        except InputError as error:
+            found = (0.21, "") if in_air else number_and_unit(series.name, cell, mark)
+            values[number], units[number] = found
+        except AmbiguousNumberError as error:
             line = table.lines[series.rows[series.cells.index(cell)]]
             raise InputError(
                 f"line {line}: {error}; give --decimal comma or --decimal point"
             ) from error
-        except ValueError:
-            unreadable[number] = True
+        except InputError as error:
+            faults[number] = f"{series.label} {quoted(cell)}{str(error).removeprefix(series.name)}"
     index = np.fromiter(map(distinct.__getitem__, series.cells), np.int64, len(series.cells))
-    for at in np.flatnonzero(unreadable[index]).tolist():
-        reason = f"{series.label} {quoted(series.cells[at])} is not a number"
-        intake.reject(reason, intake.source, int(table.lines[series.rows[at]]))
-    return Numbers(series, values[index], units[index])
-
-
-def _drop_zeros(numbers: Sequence[Numbers], table: Sheet, intake: FileIntake) -> None:
-    """Devices write 0 for no signal. A pressure of 0 counts where other signals are present."""
-    live = np.full(len(table.lines), bool(table.parameters))
-    for each in numbers:
-        if "case" not in SIGNALS[each.series.name].events:
-            live[each.series.rows[each.values > 0]] = True
-    dropped = []
-    for each in numbers:
-        zeros = each.values == 0
-        if each.series.name in _ZERO_MAY_BE_A_VALUE and np.nan_to_num(each.values).any():
-            zeros &= ~live[each.series.rows]
-        if zeros.any() and each.series.name not in _ZERO_IS_A_VALUE:
-            each.values[zeros] = np.nan
-            dropped.append(f"{zeros.sum()} in {each.series.label!r}")
-    if dropped:
-        intake.note(f"zeros read as no signal: {', '.join(dropped)}")
+    for at in np.flatnonzero(np.isin(index, list(faults))).tolist():
+        intake.reject(faults[index[at]], intake.source, int(table.lines[series.rows[at]]))
+    present = without_dropouts(series.name, series.label, values[index], intake)
+    return Numbers(series, present, units[index])
 
 
 def _measure(numbers: Numbers, unit: str, table: Sheet, intake: FileIntake) -> Measure:

@@ -18,6 +18,7 @@ from oxywatch.formats.spreadsheet.row_times import (
 )
 from oxywatch.formats.spreadsheet.title import add_titled_case
 from oxywatch.monitor.events import EVENT_FIELDS
+from oxywatch.monitor.numerals import count_values
 from oxywatch.monitor.signals import SIGNALS
 from oxywatch.monitor.validation import quoted
 
@@ -74,8 +75,6 @@ def _add(table: Sheet, names: ColumnMap, intake: FileIntake) -> None:
     used = [owners, *timing, *map(table.column, roles), *(each.series for each in numbers)]
     labels = {series.label for series in used if series}
     for what, group in (("columns", table.columns), ("parameters", table.parameters)):
-        unused = [
-            s for s in group if s.label not in labels and s.name not in (*WORD_ROLES, "ignore")
-        ]
-        named = (s.label for s in unused if any(s.cells) or not s.label.startswith("column "))
-        intake.note_unused(named, what)
+        for series in group:
+            if series.label not in labels and series.name not in (*WORD_ROLES, "ignore"):
+                intake.skip(what, series.label, count_values(series.cells))

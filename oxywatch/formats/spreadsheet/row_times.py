@@ -12,19 +12,20 @@ import numpy as np
 from oxywatch.errors import InputError
 from oxywatch.formats.files.clocks import elapsed_to_ms, local_to_ms, place
 from oxywatch.formats.files.file_intake import FileIntake
-from oxywatch.formats.files.numerals import decimal_mark, is_missing, parse_number
 from oxywatch.formats.files.options import ReadOptions
 from oxywatch.formats.files.stamps import Stamps, midnight_ms, parse_stamps
 from oxywatch.formats.pseudonyms import load_pseudonyms
 from oxywatch.formats.spreadsheet.layout import Series, Sheet
-from oxywatch.formats.spreadsheet.units import TIME_UNITS_MS, known_as
 from oxywatch.formats.spreadsheet.vocabulary import key
+from oxywatch.formats.vocabulary.units import known_as
 from oxywatch.models.oxygen import Column
 from oxywatch.monitor.events import MAX_NAME
+from oxywatch.monitor.numerals import decimal_mark, is_missing, parse_number
 from oxywatch.monitor.times import DAY_MS, Integers
 from oxywatch.monitor.validation import EARLIEST_MS, LATEST_MS
 from oxywatch.settings import load_settings
 
+TIME_UNITS_MS = {"ms": 1, "s": 1000, "min": 60_000, "h": 3_600_000, "days": 86_400_000}
 _EXCEL_EPOCH = date(1899, 12, 30)
 _UNIX_S = (6e8, 4e9)  # 1989 to 2096
 _MIDNIGHT = re.compile(r"[ T]00:00(:00)?$")

@@ -8,11 +8,12 @@ import numpy as np
 from oxywatch.errors import InputError
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.grids import Cells
-from oxywatch.formats.files.numerals import is_missing, parse_number
 from oxywatch.formats.spreadsheet.layout import Sheet
-from oxywatch.formats.spreadsheet.units import conversions, converted, known_as
+from oxywatch.formats.spreadsheet.units import converted
 from oxywatch.formats.spreadsheet.vocabulary import Heading, meaning_of
+from oxywatch.formats.vocabulary.units import conversions, known_as
 from oxywatch.models.oxygen import Column
+from oxywatch.monitor.numerals import is_missing, parse_number
 from oxywatch.monitor.signals import SIGNALS
 from oxywatch.monitor.times import Integers, rfc3339
 from oxywatch.monitor.validation import quoted

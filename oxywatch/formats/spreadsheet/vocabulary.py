@@ -3,11 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple, get_args
 
+from oxywatch.errors import InputError
 from oxywatch.formats.files.options import SITES
-from oxywatch.formats.spreadsheet.units import is_unit
+from oxywatch.formats.vocabulary.sites import site_of
+from oxywatch.formats.vocabulary.units import is_unit as is_measure
 from oxywatch.monitor.events import PHASES, Circulation
 from oxywatch.monitor.signals import SIGNALS
 
@@ -87,10 +90,6 @@ _SHORT_FORMS = {
     "arterial": "art", "venous": "ven",
 }  # fmt: skip
 _WORDS = {
-    "arterial": "art|a|abg|arterial blood|blood arterial",
-    "svc": "superior vena cava|glenn",
-    "mixed_venous": "mixed|mix|mv|pulmonary artery",
-    "other": "venous|ven|v|vbg|central venous|capillary|cap",
     "pre_bypass": "pre cpb|pre",
     "bypass": "cpb|on bypass|on pump",
     "arrest": "dhca|circulatory arrest",
@@ -111,6 +110,11 @@ CHOICES: Mapping[str, tuple[str, ...]] = {
 def key(text: str) -> str:
     """What is left of a name without its case, spacing and punctuation."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
+
+
+def is_unit(text: str) -> bool:
+    """Whether it could stand after a header's name, or in a row of units."""
+    return key(text) == "utc" or is_measure(text)
 
 
 def _name_key(header: str) -> str:
@@ -195,4 +199,7 @@ def choice_of(role: str, cell: str) -> str | None:
     """Which of the role's choices a cell names."""
     own = {key(choice): choice for choice in CHOICES[role]}
     choice = own.get(key(cell)) or _WORD_MEANINGS.get(key(cell))
+    if role == "site" and choice not in SITES:
+        with suppress(InputError):
+            choice = site_of(cell)
     return choice if choice in CHOICES[role] else None

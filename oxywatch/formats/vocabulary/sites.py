@@ -1,15 +1,51 @@
-"""Where a gas was drawn, from the words and codes that describe its specimen."""
+"""What a specimen is and where it was drawn, from the words and codes that describe it.
+
+Letter codes such as BLDA and PLR are from HL7's tables 0070 and 0487, and numbers from SNOMED CT.
+"""
 
 import re
+import unicodedata
 
 from oxywatch.errors import InputError
 
-_ELSEWHERE = re.compile(r"\b(capillary|bldc|cord|bldco|ecmo|circuit|oxygenator)\b")
-_MIXED = re.compile(r"\b(mix|mixed( venous)?|bldmv|pulmonary arter(y|ial))\b")
-_SVC = re.compile(r"\b(svc|superior vena cava|glenn)\b")
-_VENOUS = re.compile(r"\b(ven|venous|vein|bldv|vbg)\b")
-_ARTERIAL = re.compile(r"\b(art|arterial|artery|blda|abg)\b")
-_CONTROL = re.compile(r"\b(proficiency|quality|qc|controls?|calibrat\w+|verification|demo)\b")
+CONTROL = "a quality-control sample"
+
+
+def _any_of(*phrases: str) -> re.Pattern[str]:
+    """Whole words. `^` and `$` bound one description, for letters that mean nothing in a phrase."""
+    return re.compile(rf"\b({'|'.join(phrases)})\b", re.MULTILINE)
+
+
+_ELSEWHERE = _any_of(
+    "capillary|kapillar|^cap$|bldc|122554006|heel ?(stick|prick)",
+    "cord|bldco|ecmo|circuit|oxygenator",
+)
+_MIXED = _any_of(
+    "mix|mixed( ?venous)?|gemischt ?venos|bldmv|^mv$|116176007",
+    "pulmonary arter(y|ial)|pa (line|catheter)|swan ganz",
+)
+_SVC = _any_of("svc|superior vena cava|vena cava superior|glenn|48345005")
+_VENOUS = _any_of(
+    "ven|venous|(zentral)?venos|vein|bldv|vbg|^v$|122555007",
+    "central line|cvc|cvl|uvc|picc|ivc|inferior vena cava|right atri(um|al)",
+)
+_ARTERIAL = _any_of("art|arterial|arteriell|artery|blda|abg|^a$|a ?line|uac|122552005")
+_OTHER_FLUID = _any_of(
+    "csf|cerebrospinal|spinal(?! an(a?esth))|liquor|258450006",
+    "urine?|urinalysis|^ur[ct]?$|122575003",
+    "pleural?|plr|418564007|pericardial|peritoneal|ascit(es|ic)|synovial|snv|amniotic|amn",
+    "fluid|fld|^flu$|drain(age)?|dialysate|effluent|gastric|bile|stool|saliva|sputum|sweat",
+    "cardioplegia|prime",
+)
+_CONTROL = _any_of(
+    r"proficiency|quality (check|assurance|assessment)|^quality$|[ei]?qc|controls?",
+    r"calibrat\w+|verification|demo",
+)
+_NO_CONTROL = _any_of(
+    "(press(ure)?|vol(ume)?|assist(ed)?|flow|dual|adaptive|simv|a ?c|[pv]c) controls?",
+    "(glucose|glyca?emic|infection|pain|rate|source|temperature) control",
+    r"control (mode|mandatory|vent\w*)",
+)
 
 
 def site_of(*descriptions: str) -> str | None:
@@ -27,10 +63,28 @@ def site_of(*descriptions: str) -> str | None:
     return "arterial" if arterial else None
 
 
+def is_other_fluid(*descriptions: str) -> bool:
+    """Whether the specimen is something other than blood, such as spinal fluid or urine."""
+    return bool(_OTHER_FLUID.search(_words(descriptions)))
+
+
 def is_control(*descriptions: str) -> bool:
-    """Whether the specimen is a test of the analyser, and so no patient's blood."""
-    return bool(_CONTROL.search(_words(descriptions)))
+    """Whether the specimen is a test of the analyser. A ventilator's "Pressure Control" is not."""
+    return bool(_CONTROL.search(_NO_CONTROL.sub("", _words(descriptions))))
+
+
+def unusable(*descriptions: str) -> str | None:
+    """Why the specimen's results are not those of a patient's blood, or None."""
+    if is_control(*descriptions):
+        return CONTROL
+    return "a specimen that is not blood" if is_other_fluid(*descriptions) else None
 
 
 def _words(descriptions: tuple[str, ...]) -> str:
-    return re.sub(r"[^a-z]+", " ", " ".join(descriptions).lower())
+    """A line of plain words and numbers for each description."""
+    return "\n".join(map(_plain, descriptions))
+
+
+def _plain(description: str) -> str:
+    unaccented = unicodedata.normalize("NFKD", description).lower().replace("\u0308", "")
+    return " ".join(re.findall(r"[a-z]+|\d+", unaccented))

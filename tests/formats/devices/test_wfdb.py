@@ -21,7 +21,9 @@ def test_the_real_record_gives_each_value_that_is_not_a_dropout():
     raw = np.fromfile(DATA / "wfdb_numerics/3234460n.dat", "<i2").reshape(72, 7)
     found = convert(DATA / "wfdb_numerics")
 
-    for name, column, gain in (("hr_bpm", 0, 10), ("spo2_pct", 3, 10), ("map_mmhg", 6, 1)):
+    # With the ECG off the pulse stands in, and a rate of zero stands only where both give it.
+    assert found.values("hr_bpm") == (np.where(raw[:, 0], raw[:, 0], raw[:, 1]) / 10).tolist()
+    for name, column, gain in (("spo2_pct", 3, 10), ("map_mmhg", 6, 1)):
         assert found.values(name) == (raw[raw[:, column] > 0, column] / gain).tolist() != []
     assert found.values("time")[:2] == ["2704-05-04T10:44:18.529Z", "2704-05-04T10:45:18.529Z"]
     assert found.reasons == []

@@ -255,13 +255,17 @@ def test_one_time_that_is_twelve_hours_out_does_not_add_a_day(read):
     assert len(result.rejected) == 1
 
 
-def test_zeros_and_dashes_are_missing_but_a_stopped_pump_is_a_value(read):
+def test_zeros_and_dashes_are_missing_but_a_stopped_pump_or_heart_is_a_value(read):
     result = read(
         timed("Flow (L/min),SvO2,Temp (°F),HR,CVP", "0,0,0,0,0", "1,---,n/a,90,0", "1,,-,,4")
     )
 
     assert result.of("cpb") == [{"flow_l_min": 0}, {"flow_l_min": 1}, {"flow_l_min": 1}]
-    assert result.of("vitals") == [{"hr_bpm": 90, "cvp_mmhg": 0}, {"cvp_mmhg": 4}]
+    assert result.of("vitals") == [
+        {"hr_bpm": 0, "cvp_mmhg": 0},
+        {"hr_bpm": 90, "cvp_mmhg": 0},
+        {"cvp_mmhg": 4},
+    ]
     assert result.rejected == []
 
 
@@ -270,7 +274,7 @@ def test_a_bad_cell_costs_only_itself_and_unused_columns_are_named(read):
 
     assert result.of("vitals") == [{"map_mmhg": 50}, {"hr_bpm": 120}]
     assert [line for line, _ in result.rejected] == [2, 3]
-    assert "columns not used: 'Urine'" in result.notes
+    assert "columns not used: 'Urine' (2)" in result.notes
 
 
 def test_patient_size_age_and_phase_columns_become_events_when_they_change(read):

@@ -1,6 +1,7 @@
-"""Numbers as people and spreadsheets write them."""
+"""Numbers as people, spreadsheets and devices write them. Every route reads them here."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from math import nan
 
@@ -19,10 +20,43 @@ _FORMS = {
 }
 _PLAIN = str.maketrans({"−": "-", "\xa0": " ", "\u202f": " ", "\u2009": " "})
 _LONGEST = 40
+_UNMISTAKABLE = re.compile(r"-?\d{1,9}(\.(\d\d?|\d{4,20}))?", re.ASCII)
+_MARKED = re.compile(r"(?P<bound>[<>≤≥]=?|=)?\s*(?P<number>.*)", re.DOTALL)
+_BRACKETED = re.compile(r"[(\[][^()\[\]]*\d[^()\[\]]*[)\]]")
+_BOUND_STANDS = {"lactate_mmol_l": ">≥"}
+"""A lactate of ">20" is taken as 20, so that it alerts. Any other bound would mislead a model."""
+
+
+class AmbiguousNumberError(InputError):
+    """A number such as 1,250, which only its sender can settle."""
+
+
+def read_number(signal: str, text: str, mark: str | None = "either") -> tuple[float, str]:
+    """A signal's number, NaN if it is missing, and any unit after it. Raises InputError."""
+    if _UNMISTAKABLE.fullmatch(text):
+        return float(text), ""
+    if _BRACKETED.fullmatch(text := text.strip()):
+        raise InputError(f"{signal} is in brackets, which mark it as unreliable")
+    parts = _MARKED.fullmatch(text)
+    assert parts
+    if (parts["bound"] or "=")[0] not in "=" + _BOUND_STANDS.get(signal, ""):
+        raise InputError(f"{signal} is beyond the device's range, so it has no value")
+    try:
+        # No pH is in the thousands.
+        return parse_number(parts["number"], "either" if signal == "ph" else mark)
+    except AmbiguousNumberError:
+        raise
+    except ValueError:
+        raise InputError(f"{signal} is not a number") from None
 
 
 def is_missing(cell: str) -> bool:
     return bool(_MISSING.fullmatch(cell))
+
+
+def count_values(cells: Iterable[str]) -> int:
+    """How many cells are not missing."""
+    return sum(count for cell, count in Counter(cells).items() if not is_missing(cell))
 
 
 def decimal_mark(cells: Iterable[str], separator: str = "") -> str | None:
@@ -44,7 +78,7 @@ def decimal_mark(cells: Iterable[str], separator: str = "") -> str | None:
 def parse_number(cell: str, mark: str | None) -> tuple[float, str]:
     """The value, NaN if it is missing, and any unit after it.
 
-    Raises InputError if the mark would decide its meaning, and ValueError if it is no number.
+    Raises AmbiguousNumberError if the mark would decide its meaning, or else ValueError.
     """
     if is_missing(cell):
         return nan, ""
@@ -54,7 +88,7 @@ def parse_number(cell: str, mark: str | None) -> tuple[float, str]:
         if mark is None:
             raise ValueError(cell)
     elif mark is None and "," in digits:
-        raise InputError(f"the comma in {cell!r} could mark decimals or thousands")
+        raise AmbiguousNumberError(f"the comma in {cell!r} could mark decimals or thousands")
     elif mark not in _FORMS:
         mark = "comma" if "," in digits else "point"
     if mark == "comma":
