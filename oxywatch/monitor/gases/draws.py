@@ -4,6 +4,8 @@ import msgspec
 
 WINDOW_MIN = 30
 WINDOWED = ("spo2_pct", "hr_bpm", "map_mmhg", "glenn_mmhg", "cvp_mmhg", "atrial_mmhg")
+CHARTED_MIN = 90
+"""How far back `Draw.charted` looks: an hourly chart, whose last round was late."""
 
 
 class Reading(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -30,3 +32,7 @@ class Draw(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     recent: dict[str, list[Reading]] = {}
     """For each `WINDOWED` signal, its mean in each of the `WINDOW_MIN` minutes that end at the
     draw, oldest first. A minute with no sample is left out, and so is a signal with none."""
+    charted: dict[str, Reading] = {}
+    """The last value of a `WINDOWED` signal, or of temperature, where too old for `latest`."""
+    spo2_at_glenn_pct: float | None = None
+    """SpO2 when Glenn pressure was last read, which shows whether the child has changed since."""

@@ -6,12 +6,14 @@ from oxywatch.models.oxygen import HCT_PCT_PER_HB_G_DL
 from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.chart.phases import Timeline
 from oxywatch.monitor.chart.specimens import Specimen
-from oxywatch.monitor.gases.draws import WINDOW_MIN, WINDOWED, Draw, Reading
+from oxywatch.monitor.gases.draws import CHARTED_MIN, WINDOW_MIN, WINDOWED, Draw, Reading
 from oxywatch.monitor.signals import LONG_LASTING, POSITION, SAMPLED, SIGNALS
 from oxywatch.monitor.times import MINUTE_MS
 
-CHARTED_MIN = 30
-"""Vitals charted this long before a draw are still paired with it, and carry their age."""
+STATED_LATE_MIN = 180
+"""A circulation that is first recorded this soon after a draw held at the draw too."""
+
+_TOGETHER_MIN = 5
 
 _AGES_MIN = np.arange(WINDOW_MIN, dtype=float).astype(object)
 """Shared by every reading, of which a bed keeps thousands."""
@@ -29,7 +31,7 @@ def pair(specimen: Specimen, chart: Chart, timeline: Timeline) -> Draw:
 
     def offer(name: str, time_ms: int, value: float) -> None:
         age_min = (drawn_ms - time_ms) / MINUTE_MS
-        fresh_min = CHARTED_MIN if name in WINDOWED else SIGNALS[name].fresh_min
+        fresh_min = WINDOW_MIN if name in WINDOWED else SIGNALS[name].fresh_min
         if 0 <= age_min <= (latest[name].age_min if name in latest else fresh_min):
             latest[name] = Reading(value, age_min)
 
@@ -64,18 +66,54 @@ def pair(specimen: Specimen, chart: Chart, timeline: Timeline) -> Draw:
         if name in gas:
             offer(name, drawn_ms, gas[name])
 
+    phase = _phase_at(drawn_ms, chart, timeline)
+    charted = {
+        name: reading
+        for name in (*WINDOWED, "temp_c")
+        if name not in latest and (reading := _last_charted(name, drawn_ms, CHARTED_MIN, chart))
+    }
     return Draw(
         time_ms=drawn_ms,
         site=specimen.site,
         gas=gas,
-        phase=_phase_at(drawn_ms, chart, timeline),
-        circulation=case.circulation,
+        phase=phase,
+        circulation=case.circulation or _stated_late(drawn_ms, phase, chart),
         age_days=case.age_days,
         weight_kg=case.weight_kg,
         bsa_m2=case.bsa_m2,
         latest=latest,
         recent=recent,
+        charted=charted,
+        spo2_at_glenn_pct=_spo2_at((charted | latest).get("glenn_mmhg"), drawn_ms, chart),
     )
+
+
+def _last_charted(name: str, time_ms: int, within_min: int, chart: Chart) -> Reading | None:
+    """The mean of the signal's last minute that had ended by this time, aged from its start."""
+    minutes, means = chart.means.observed(name)
+    if before := int(minutes.searchsorted(time_ms // MINUTE_MS)):
+        age_min = (time_ms - int(minutes[before - 1]) * MINUTE_MS) / MINUTE_MS
+        if age_min <= within_min:
+            return Reading(float(means[before - 1]), age_min)
+    return None
+
+
+def _spo2_at(reading: Reading | None, drawn_ms: int, chart: Chart) -> float | None:
+    if reading is None:
+        return None
+    after_ms = min(drawn_ms - round(reading.age_min * MINUTE_MS) + MINUTE_MS, drawn_ms)
+    spo2 = _last_charted("spo2_pct", after_ms, _TOGETHER_MIN, chart)
+    return spo2.value if spo2 else None
+
+
+def _stated_late(drawn_ms: int, phase: str, chart: Chart) -> str | None:
+    """Whoever enters a gas may learn only from its score that the circulation is missing."""
+    if phase == "pre_bypass":
+        return None  # what is stated later may be the repair
+    for since_ms, case in zip(chart.history.changes_ms, chart.history.cases[1:], strict=True):
+        if case.circulation and 0 <= since_ms - drawn_ms <= STATED_LATE_MIN * MINUTE_MS:
+            return case.circulation
+    return None
 
 
 def _last_set_ms(name: str, minute: int, chart: Chart) -> int | None:
