@@ -12,7 +12,10 @@ from oxywatch.errors import InputError
 
 def simulate(
     scenario: Annotated[
-        str, typer.Argument(help="routine, low-flow, norwood, glenn, ards, ward, or a TOML file.")
+        str,
+        typer.Argument(
+            help="routine, low-flow, norwood, glenn, ards, first-night, ward, or a TOML file."
+        ),
     ],
     out: Annotated[Path, typer.Option(help="Where to write the events, one JSON object a line.")],
     patients: Annotated[int | None, typer.Option(help="How many; else the scenario says.")] = None,

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from oxywatch.models.oxygen import HUFNER_ML_G, Column
-from oxywatch.replay.simulation.course import SimulatedChild, lag, wander
+from oxywatch.replay.simulation.course import SimulatedChild, lag, stretches, wander
 
 _DISSOLVED_ML_L_MMHG = 0.03
 _VENOUS_PO2_MMHG = 40.0
@@ -49,14 +49,18 @@ class Balance:
     lactate_mmol_l: Column
 
 
+def draw_warm_demand_ml_min_m2(child: SimulatedChild, rng: Generator) -> float:
+    """Under anaesthesia at 37 °C. For each square metre, it peaks near three years of age."""
+    maturity = 0.85 + 0.25 * np.exp(-0.5 * (np.log(child.age_days / 1100) / 1.8) ** 2)
+    return float(108 * maturity * rng.lognormal(0, 0.12))
+
+
 def draw_tissues(
     child: SimulatedChild, time_min: Column, core_c: Column, rng: Generator
 ) -> Tissues:
     """An anaesthetised child's tissues, which lag the measured temperature."""
     temp_c = lag(core_c, rng.uniform(4, 9))
-    # Demand for each square metre peaks near three years of age.
-    maturity = 0.85 + 0.25 * np.exp(-0.5 * (np.log(child.age_days / 1100) / 1.8) ** 2)
-    warm_demand = 108 * maturity * rng.lognormal(0, 0.12)
+    warm_demand = draw_warm_demand_ml_min_m2(child, rng)
     q10 = rng.uniform(2.0, 2.9)
     # Cold blood holds on to its oxygen, so less of it can be extracted.
     cold_share = 1 - rng.uniform(0.01, 0.02) * (37 - temp_c)
@@ -95,5 +99,4 @@ def find_events(
 ) -> list[tuple[int, int]]:
     short = np.less(uptake, np.multiply(demand, _EVENT_UPTAKE_SHARE))
     short &= np.array(phase) == "bypass"
-    edges = np.flatnonzero(np.diff(short, prepend=False, append=False)).reshape(-1, 2)
-    return [(start, end) for start, end in edges.tolist() if end - start >= _EVENT_MIN]
+    return stretches(short, _EVENT_MIN)

@@ -22,7 +22,7 @@ from oxywatch.replay.simulation.course import (
     SimulatedGas,
     Truth,
     by_minute,
-    draw_child,
+    gas_ph,
     lag,
     ramp,
     steps,
@@ -47,8 +47,9 @@ _HIGHEST_SURGE = 3.5
 _GAS_EVERY_MIN = 30
 
 
-def operate(group: Operation | Norwood, duration_min: int | None, rng: Generator) -> Course:
-    child = draw_child(group.age_days, rng)
+def operate(
+    child: SimulatedChild, group: Operation | Norwood, duration_min: int | None, rng: Generator
+) -> Course:
     mixing = isinstance(group, Norwood)
     if isinstance(group, Operation):
         plan = plan_operation(group, duration_min, rng)
@@ -226,10 +227,8 @@ class _Theatre:
             if self.plan.phase[minute] in ("arrest", "transport"):
                 continue
             pco2, lactate = self.rng.normal(40, 2), balance.lactate_mmol_l[step]
-            # Henderson–Hasselbalch, with lactic acid taking the place of bicarbonate.
-            bicarbonate = max(25 - 0.8 * lactate, 5)
             values = {
-                "ph": 6.1 + np.log10(bicarbonate / (0.0304 * pco2)),
+                "ph": gas_ph(pco2, lactate),
                 "po2_mmhg": supply.pao2_mmhg[step],
                 "pco2_mmhg": pco2,
                 "so2_pct": supply.sao2_pct[step],

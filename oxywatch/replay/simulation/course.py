@@ -6,18 +6,19 @@ from itertools import accumulate
 import msgspec
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from oxywatch.models.oxygen import Column, body_surface_area_m2
 from oxywatch.replay.simulation.scenario_file import Span, bounds
 
 STEPS_PER_MIN = 4
 
-# Rounded medians of childhood growth, and of resting heart rate and mean pressure.
-_AGE_DAYS = (0, 30, 90, 180, 365, 730, 1825, 3650, 5100, 6600)
-_WEIGHT_KG = (3.3, 4.2, 6.0, 7.6, 9.4, 12.0, 18.0, 32.0, 50.0, 62.0)
-_HEIGHT_CM = (50, 54, 60, 67, 75, 87, 109, 138, 162, 170)
-_HR_BPM = (142, 142, 138, 130, 122, 112, 98, 86, 78, 74)
-_MAP_MMHG = (46, 50, 54, 58, 61, 64, 68, 73, 78, 81)
+# Rounded medians of growth, and of resting heart rate and mean pressure.
+_AGE_DAYS = (0, 30, 90, 180, 365, 730, 1825, 3650, 5100, 6600, 14_600)
+_WEIGHT_KG = (3.3, 4.2, 6.0, 7.6, 9.4, 12.0, 18.0, 32.0, 50.0, 62.0, 80.0)
+_HEIGHT_CM = (50, 54, 60, 67, 75, 87, 109, 138, 162, 170, 172)
+_HR_BPM = (142, 142, 138, 130, 122, 112, 98, 86, 78, 74, 74)
+_MAP_MMHG = (46, 50, 54, 58, 61, 64, 68, 73, 78, 81, 83)
 
 
 class Truth(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -32,12 +33,23 @@ class Truth(msgspec.Struct, kw_only=True, omit_defaults=True):
     onset_min: int | None = None
     build_min: int | None = None
     events_min: list[tuple[int, int]] = []
-    """Start and end of each stretch on bypass with uptake over 20% below demand for 5 minutes."""
+    """Start and end of each stretch on bypass with uptake over 20% below demand for 5 minutes.
+
+    In a first night: of each stretch with extraction above 0.5 for 15 minutes.
+    """
     mechanism: str | None = None
     severity: float | None = None
     shunt_pct: list[float] = []
     log_sd: list[float] = []
     mean_vq: list[float] = []
+    circulation: str | None = None
+    trouble: str | None = None
+    paced: bool | None = None
+    sao2_pct: list[float | None] = []
+    """This and the next three are None until a first night reaches intensive care."""
+    svo2_pct: list[float | None] = []
+    extraction: list[float | None] = []
+    qp_qs: list[float | None] = []
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +78,10 @@ class Course:
     """By event type and signal, a value for each step. NaN where nothing is measured."""
     gases: list[SimulatedGas]
     marks: list[tuple[int, str]] = field(default_factory=list)
+    chart_s: int = 1
+    """Samples come no more often than this."""
+    analysis_s: tuple[int, int] = (90, 210)
+    """How long a gas takes to be reported."""
 
 
 def pick(span: Span, rng: Generator) -> float:
@@ -114,6 +130,26 @@ def wander(time_min: Column, sd: float, period_min: float, rng: Generator) -> Co
     """A slow random factor around 1, with a new turn every `period_min`."""
     turns = np.arange(-rng.uniform(0, period_min), time_min[-1] + period_min, period_min)
     return np.exp(np.interp(time_min, turns, rng.normal(0, sd, len(turns))))
+
+
+def drift(time_min: Column, sd: float, tau_min: float, rng: Generator) -> Column:
+    """A random walk around 0 that keeps this SD, and forgets its past over `tau_min`."""
+    gain = -np.expm1(-1 / (STEPS_PER_MIN * tau_min))
+    kicks = rng.normal(0, sd, len(time_min))
+    kicks[1:] *= np.sqrt(2 / gain - 1)
+    return lag(kicks, tau_min)
+
+
+def stretches(holds: NDArray[np.bool_], shortest_min: int) -> list[tuple[int, int]]:
+    """The start and end of each long enough run of minutes."""
+    edges = np.flatnonzero(np.diff(holds, prepend=False, append=False)).reshape(-1, 2)
+    return [(start, end) for start, end in edges.tolist() if end - start >= shortest_min]
+
+
+def gas_ph(pco2_mmhg: float, lactate_mmol_l: float) -> float:
+    """Henderson–Hasselbalch, with lactic acid taking the place of bicarbonate."""
+    bicarbonate = max(25 - 0.8 * lactate_mmol_l, 5)
+    return float(6.1 + np.log10(bicarbonate / (0.0304 * pco2_mmhg)))
 
 
 def by_minute(values: Column) -> list[float]:

@@ -35,6 +35,9 @@ _SENSORS = {
     "hr_bpm": _Sensor(0, 1.5),
     "spo2_pct": _Sensor(0, 0.8),
     "map_mmhg": _Sensor(0, 1.3),
+    "sbp_mmhg": _Sensor(0, 1.8),
+    "dbp_mmhg": _Sensor(0, 1.3),
+    "etco2_mmhg": _Sensor(0, 0.7),
     "cvp_mmhg": _Sensor(0, 0.5),
     "glenn_mmhg": _Sensor(0, 0.5),
     "atrial_mmhg": _Sensor(0, 0.5),
@@ -49,7 +52,6 @@ _SENSORS = {
     "so2_pct": _Sensor(1, 0.5),
     "lactate_mmol_l": _Sensor(1, relative_sd=0.05),
 }
-_ANALYSIS_S = (90, 210)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -69,7 +71,7 @@ class Devices:
         """Events of one instant come in the order that the monitor applies them."""
         yield from self._declarations(course)
         for feed, signals in course.feeds.items():
-            yield from self._samples(feed, signals, len(course.truth.phase))
+            yield from self._samples(feed, signals, course)
         yield from self._gases(course)
 
     def event(self, kind: str, minute: int, **fields: object) -> Received:
@@ -102,8 +104,8 @@ class Devices:
         read = true + error * (sensor.sd + sensor.relative_sd * true)
         return np.clip(read.round(sensor.decimals), signal.low, signal.high)
 
-    def _samples(self, feed: str, signals: dict[str, Column], minutes: int) -> Iterator[Received]:
-        seconds = np.arange(0, 60 * minutes, self.interval_s)
+    def _samples(self, feed: str, signals: dict[str, Column], course: Course) -> Iterator[Received]:
+        seconds = np.arange(0, 60 * len(course.truth.phase), max(self.interval_s, course.chart_s))
         step = seconds * STEPS_PER_MIN // 60
         table = np.array([self._measure(name, true[step]) for name, true in signals.items()])
         present = ~np.isnan(table)
@@ -126,7 +128,7 @@ class Devices:
             for name in names
         }
         for index, gas in enumerate(course.gases):
-            received_s = 60 * gas.minute + int(self.rng.integers(*_ANALYSIS_S))
+            received_s = 60 * gas.minute + int(self.rng.integers(*course.analysis_s))
             if received_s >= 60 * len(course.truth.phase):
                 continue
             _, event = self.event(

@@ -1,13 +1,15 @@
 """What a scenario file may say. The built-in scenarios are such files too."""
 
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import msgspec
 from msgspec import Meta
 
 from oxywatch.errors import InputError
+from oxywatch.monitor.events import Circulation
 
 VERSION = 1
 MAX_PATIENTS = 5000
@@ -15,6 +17,7 @@ _BUILTIN = Path(__file__).parent / "builtin"
 
 Fault = Literal["low_flow", "haemodilution", "demand_surge"]
 Mechanism = Literal["pvr", "vvc", "gas_exchange", "metabolic", "ventricular"]
+Trouble = Literal["stable", "low_output", "overcirculation", "bleeding", "fever"]
 Span = float | tuple[float, float]
 """One value, or a range from which each patient draws their own."""
 
@@ -29,6 +32,11 @@ _ALLOWED = {
     "severity": (0, 1),
     "shunt_pct": (0, 50),
     "final_shunt_pct": (0, 50),
+    "resting_extraction": (0.1, 0.6),
+    "peak_extraction": (0.2, 0.72),
+    "venous_gas_min": (0, 1440),
+    "arterial_gas_min": (0, 1440),
+    "chart_min": (1, 240),
 }
 
 
@@ -37,8 +45,10 @@ def bounds(span: Span) -> tuple[float, float]:
 
 
 class _Group(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="course"):
+    allowed: ClassVar[Mapping[str, tuple[float, float]]] = _ALLOWED
+
     def __post_init__(self) -> None:
-        for name, (lowest, highest) in _ALLOWED.items():
+        for name, (lowest, highest) in self.allowed.items():
             if (span := getattr(self, name, None)) is not None:
                 low, high = bounds(span)
                 if not lowest <= low <= high <= highest:
@@ -78,7 +88,38 @@ class Ards(_Group, frozen=True, tag="ards"):
     build_min: Span = (90, 150)
 
 
-Group = Operation | Norwood | Glenn | Ards
+class FirstNight(_Group, frozen=True, tag="first-night"):
+    """What is left as None is drawn for each child."""
+
+    allowed: ClassVar[Mapping[str, tuple[float, float]]] = _ALLOWED | {
+        "age_days": (1, 33_000),
+        "build_min": (1, 720),
+    }
+
+    circulation: Circulation | None = None
+    age_days: Span | None = None
+    trouble: Trouble | None = None
+    onset_min: Span | None = None
+    """Counted from arrival in intensive care."""
+    build_min: Span = (60, 300)
+    resting_extraction: Span | None = None
+    peak_extraction: Span = (0.52, 0.68)
+    """What the trouble reaches, if it can: a fever alone often cannot."""
+    paced: bool | None = None
+    after_bypass: bool = False
+    nirs: bool = True
+    venous_gas_min: int = 240
+    arterial_gas_min: int = 120
+    """Minutes between gases, or 0 for none. Each venous gas has an arterial one beside it."""
+    chart_min: int = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.trouble == "overcirculation" and self.circulation not in (None, "mixing"):
+            raise InputError("overcirculation needs a mixing circulation")
+
+
+Group = Operation | Norwood | Glenn | Ards | FirstNight
 
 
 class Scenario(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):

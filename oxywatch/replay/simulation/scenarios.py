@@ -11,12 +11,14 @@ from numpy.random import Generator, default_rng
 
 from oxywatch.errors import InputError
 from oxywatch.replay.simulation.bypass import operate
-from oxywatch.replay.simulation.course import Course, Truth
+from oxywatch.replay.simulation.course import Course, Truth, draw_child
 from oxywatch.replay.simulation.devices import Devices, Event, Received
 from oxywatch.replay.simulation.glenn import desaturate
+from oxywatch.replay.simulation.night.stay import spend_night
 from oxywatch.replay.simulation.scenario_file import (
     MAX_PATIENTS,
     Ards,
+    FirstNight,
     Glenn,
     Group,
     Scenario,
@@ -26,6 +28,7 @@ from oxywatch.replay.simulation.scenario_file import (
 DEFAULT_START = datetime(2027, 1, 4, 8, tzinfo=UTC)
 _MAX_SAMPLES = 2_000_000
 _USUAL_STAY_MIN = 240
+_USUAL_NIGHT_MIN = 960
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +93,17 @@ def simulate(
     return Simulation([event for _, event in received], truth, start)
 
 
+def first_nights(
+    night: FirstNight, *, patients: int, hours: float = 24, seed: int = 0
+) -> Simulation:
+    """A cohort in intensive care. The children do not depend on how they are monitored."""
+    scenario = Scenario(version=1, name="night", group=[night], duration_min=round(60 * hours))
+    return simulate(scenario, patients=patients, seed=seed)
+
+
 def _course(group: Group, duration_min: int | None, rng: Generator) -> Course:
+    if isinstance(group, FirstNight):
+        return spend_night(group, duration_min or _USUAL_NIGHT_MIN, rng)
     if isinstance(group, Glenn):
         return desaturate(group, duration_min or _USUAL_STAY_MIN, rng)
     if isinstance(group, Ards):
@@ -98,7 +111,7 @@ def _course(group: Group, duration_min: int | None, rng: Generator) -> Course:
         from oxywatch.replay.simulation.ards import ventilate
 
         return ventilate(group, duration_min or _USUAL_STAY_MIN, rng)
-    return operate(group, duration_min, rng)
+    return operate(draw_child(group.age_days, rng), group, duration_min, rng)
 
 
 def _check(
@@ -115,7 +128,9 @@ def _check(
             raise InputError(f"{name} must be from {low} to {high}, not {value}")
     if start.utcoffset() is None:
         raise InputError("the start needs a UTC offset, as in 2027-01-04T08:00:00Z")
-    samples = patients * (scenario.duration_min or _USUAL_STAY_MIN) * 60 // interval_s
+    nights = any(isinstance(group, FirstNight) for group in scenario.group)
+    usual_min = _USUAL_NIGHT_MIN if nights else _USUAL_STAY_MIN
+    samples = patients * (scenario.duration_min or usual_min) * 60 // interval_s
     if samples > _MAX_SAMPLES:
         raise InputError(
             f"that is about {samples:,} samples and the limit is {_MAX_SAMPLES:,}: "

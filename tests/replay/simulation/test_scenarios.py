@@ -12,9 +12,10 @@ from oxywatch.errors import InputError
 from oxywatch.monitor.signals import SIGNALS, carried_by
 from oxywatch.replay.simulation.scenarios import simulate
 
-NAMES = ("routine", "low-flow", "norwood", "glenn", "ards", "ward")
+NAMES = ("routine", "low-flow", "norwood", "glenn", "ards", "first-night", "ward")
 NOT_MEASURED = {"type", "patient", "time", "received", "site", "sample", "circulation", "bed"}
 OPERATION = 'version = 1\n[[group]]\ncourse = "operation"\n'
+NIGHT = OPERATION.replace("operation", "first-night")
 
 
 def assert_valid(events):
@@ -48,6 +49,9 @@ def test_events_are_possible_and_in_order_of_receipt(name, seed, interval_s, noi
         'course = "norwood"\nage_days = 6600',
         'course = "glenn"\nseverity = 1',
         'course = "ards"\nshunt_pct = 0\nfinal_shunt_pct = 50\nbuild_min = 1',
+        'course = "first-night"\nage_days = 33000\nresting_extraction = 0.6\nbuild_min = 1',
+        'course = "first-night"\ntrouble = "bleeding"\npeak_extraction = 0.72\nbuild_min = 1',
+        'course = "first-night"\nafter_bypass = true\nage_days = 1\nvenous_gas_min = 1',
     ],
 )
 @pytest.mark.parametrize("duration_min", [1, 14, 300])
@@ -94,6 +98,8 @@ def test_gases_have_their_own_names_and_arrive_minutes_after_the_draw():
         (OPERATION + "nadir_c = [30, 20]", "nadir_c must lie from 16 to 36"),
         (OPERATION + "nadir_c = nan", "nadir_c"),
         (OPERATION + 'fault = "fire"', "fire"),
+        (NIGHT + "chart_min = 0", "chart_min must lie from 1 to 240"),
+        (NIGHT + 'circulation = "glenn"\ntrouble = "overcirculation"', "needs a mixing"),
     ],
 )
 def test_a_bad_scenario_file_is_refused_with_the_cause(tmp_path, text, cause):

@@ -1,0 +1,1 @@
+"""The first night in intensive care. It shares no equation with the estimate that it tests."""
