@@ -129,6 +129,10 @@ HELD: Mapping[str, str] = {s.name: s.age_column for s in _TABLE if s.age_column}
 STAND_INS: Mapping[str, str] = {s.name: s.stands_in_for for s in _TABLE if s.stands_in_for}
 """Each stand-in, and the signal that it serves for when that has no value of its own."""
 
+DUCTAL_SPO2 = ("spo2_pre_pct", "spo2_post_pct")
+CEREBRAL_NIRS = ("nirs_left_pct", "nirs_right_pct", "nirs_cerebral_pct")
+"""Stored baselines are in this order, so only ever append."""
+
 LONG_LASTING = tuple(name for name in SAMPLED if SIGNALS[name].fresh_min > 30)
 """Sampled signals whose last value still counts after half an hour."""
 

@@ -9,7 +9,7 @@ from oxywatch.monitor.alerts.profile import Threshold
 from oxywatch.monitor.alerts.rule import IN_CARE, OFF_PUMP, Condition, Rule
 from oxywatch.monitor.alerts.watch import REMEMBERED_MIN, Watch, in_a_row
 from oxywatch.monitor.events import PHASES
-from oxywatch.monitor.signals import FRESH_MIN, SAMPLED, SIGNALS, carried_by
+from oxywatch.monitor.signals import DUCTAL_SPO2, FRESH_MIN, SAMPLED, SIGNALS, carried_by
 from oxywatch.monitor.times import DAY_MS, MINUTE_MS, NEVER_MS, Flags, Integers
 
 _CONNECTED = tuple(phase for phase in IN_CARE if phase != "transport")
@@ -138,8 +138,9 @@ def _may_have_lost_spo2(watch: Watch, _: Threshold) -> bool:
 def _spo2_lost(watch: Watch, threshold: Threshold) -> Condition | None:
     if not len(watch.rows.minute):
         return None
-    seen, _ = watch.chart.means.observed("spo2_pct")
-    stale, live = _silence(watch, seen, ["spo2_pct"], threshold.limit)
+    oximeters = ["spo2_pct", *DUCTAL_SPO2]
+    seen = watch.chart.means.minute[watch.chart.means.has_any(oximeters)]
+    stale, live = _silence(watch, seen, oximeters, threshold.limit)
     others = watch.sampled if stale.any() else stale
     return Condition(
         stale & others & _settled(watch, threshold.limit),

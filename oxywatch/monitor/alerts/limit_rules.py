@@ -16,13 +16,13 @@ from oxywatch.monitor.alerts.rule import (
 from oxywatch.monitor.alerts.watch import Watch
 from oxywatch.monitor.chart.minutes import nirs_drop_pct
 from oxywatch.monitor.chart.phases import FLOWING_L_MIN, PUMP_PHASES, is_flowing
-from oxywatch.monitor.signals import SIGNALS, STAND_INS
+from oxywatch.monitor.signals import CEREBRAL_NIRS, DUCTAL_SPO2, SIGNALS, STAND_INS
 
 FLOW = ("flow_l_min", "ci_l_min_m2")
 
 _CIRCUIT = (*PUMP_PHASES, "ecmo")
 _OWN_LUNGS = tuple(phase for phase in OFF_PUMP if phase != "ecmo")
-_CEREBRAL = ("nirs_left_pct", "nirs_right_pct")
+_OXIMETERS = ("spo2_pct", *DUCTAL_SPO2)
 _LINES = ("arterial_temp_c", "venous_temp_c")
 _REWARMING_FROM_C = 30
 
@@ -45,8 +45,26 @@ def _do2i_low(watch: Watch, threshold: Threshold) -> Condition:
     return below(watch["do2i"], threshold, "DO2i", " mL/min/m²")
 
 
+def _lowest_oximeter(watch: Watch, threshold: Threshold) -> Condition:
+    if not watch.chart.means.has_any(DUCTAL_SPO2).any():
+        return below(watch["spo2_pct"], threshold, "SpO2", "%")
+    # Plain SpO2 comes last, so that a ductal probe which serves for it is the one named.
+    probes = {name: watch[name] for name in reversed(_OXIMETERS)}
+    lowest_pct = np.fmin.reduce(list(probes.values()))
+    low = below(lowest_pct, threshold, "", "")
+
+    def explain(at: int) -> str:
+        name = next(name for name, values in probes.items() if values[at] == lowest_pct[at])
+        return below(lowest_pct, threshold, SIGNALS[name].label, "%").explain(at)
+
+    # A probe that was low when it fell off has not recovered.
+    last_pct = np.fmin.reduce([lowest_pct, *map(watch.last_known, DUCTAL_SPO2)])
+    cleared = low.cleared & below(last_pct, threshold, "", "").cleared
+    return low._replace(cleared=cleared, explain=explain)
+
+
 def _spo2_low(watch: Watch, threshold: Threshold) -> Condition:
-    spo2 = below(watch["spo2_pct"], threshold, "SpO2", "%")
+    spo2 = _lowest_oximeter(watch, threshold)
     placing = watch.placing
     if not placing.pump_run.any():
         return spo2
@@ -77,20 +95,19 @@ def _pump_stopped(watch: Watch, threshold: Threshold) -> Condition:
 
 
 def _nirs_low(watch: Watch, threshold: Threshold) -> Condition:
-    low = below(np.fmin(*(watch[side] for side in _CEREBRAL)), threshold, "Cerebral NIRS", "%")
+    low = below(np.fmin.reduce([watch[side] for side in CEREBRAL_NIRS]), threshold, "Cerebral NIRS", "%")
     # A probe that was low when it fell off has not recovered.
-    last_pct = np.fmin(*map(watch.last_known, _CEREBRAL))
+    last_pct = np.fmin.reduce([watch.last_known(side) for side in CEREBRAL_NIRS])
     return low._replace(cleared=low.cleared & below(last_pct, threshold, "", "").cleared)
 
 
 def _nirs_may_be_low(watch: Watch, threshold: Threshold) -> bool:
-    return any(watch.extremes(side)[0] < threshold.limit for side in _CEREBRAL)
+    return any(watch.extremes(side)[0] < threshold.limit for side in CEREBRAL_NIRS)
 
 
 def _nirs_drop(watch: Watch, threshold: Threshold) -> Condition:
     drop = above(watch["nirs_drop_pct"], threshold, "The fall in cerebral NIRS from baseline", "%")
-    left_pct, right_pct = map(watch.last_known, _CEREBRAL)
-    last_pct = nirs_drop_pct(watch.minute, left_pct, right_pct, watch.chart)
+    last_pct = nirs_drop_pct(watch.minute, list(map(watch.last_known, CEREBRAL_NIRS)), watch.chart)
     return drop._replace(cleared=drop.cleared & above(last_pct, threshold, "", "").cleared)
 
 
@@ -116,7 +133,7 @@ def _rewarming_gradient(watch: Watch, threshold: Threshold) -> Condition | None:
 LIMIT_RULES = (
     Rule("o2_do2i_low", ("bypass",), _do2i_low, FLOW),
     Rule("pump_stopped", ("bypass", "cerebral_perfusion", "ecmo"), _pump_stopped, FLOW),
-    Rule("spo2_low", (*OFF_PUMP, "bypass"), _spo2_low, ("spo2_pct",)),
+    Rule("spo2_low", (*OFF_PUMP, "bypass"), _spo2_low, _OXIMETERS),
     limit_on("spo2_pct", above, "spo2_high", _OWN_LUNGS),
     limit_on("sao2_pct", below, "sao2_low", ("bypass", "cerebral_perfusion")),
     limit_on("svo2_pct", below, "svo2_low", OFF_PUMP),
@@ -128,8 +145,8 @@ LIMIT_RULES = (
     limit_on("cvp_mmhg", above, "cvp_high", (*OFF_PUMP, "bypass")),
     limit_on("atrial_mmhg", above, "atrial_pressure_high", OFF_PUMP),
     limit_on("glenn_mmhg", above, "glenn_pressure_high", OFF_PUMP),
-    Rule("nirs_low", IN_CARE, _nirs_low, _CEREBRAL, _nirs_may_be_low),
-    Rule("nirs_drop", IN_CARE, _nirs_drop, _CEREBRAL, _nirs_may_have_dropped),
+    Rule("nirs_low", IN_CARE, _nirs_low, CEREBRAL_NIRS, _nirs_may_be_low),
+    Rule("nirs_drop", IN_CARE, _nirs_drop, CEREBRAL_NIRS, _nirs_may_have_dropped),
     limit_on("nirs_somatic_pct", below, "nirs_somatic_low", (*OFF_PUMP, "bypass")),
     limit_on("temp_c", above, "temp_high", IN_CARE),
     limit_on("temp_c", below, "temp_low", ("icu", "transport")),

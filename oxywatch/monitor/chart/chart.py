@@ -15,7 +15,7 @@ from oxywatch.monitor.chart.phases import PUMP_SEEN_MIN, Span, Timeline
 from oxywatch.monitor.chart.sample_store import SampleStore
 from oxywatch.monitor.chart.specimens import Specimen
 from oxywatch.monitor.events import Event
-from oxywatch.monitor.signals import POSITION, SAMPLED, SIGNALS
+from oxywatch.monitor.signals import CEREBRAL_NIRS, POSITION, SAMPLED, SIGNALS
 from oxywatch.monitor.times import DAY_MS, MINUTE_MS, NEVER_MS, Integers
 
 
@@ -39,7 +39,7 @@ class Chart(msgspec.Struct):
     first_span: Span = msgspec.field(default_factory=Span)
     """The phase in force where the kept minutes begin."""
     baselines: dict[int, list[float | None]] = {}
-    """The left and right NIRS baselines of marks whose minutes are no longer kept."""
+    """By `CEREBRAL_NIRS`, the baselines of marks whose minutes are no longer kept."""
     first_sampled: int = NEVER_MS
     """The stay's first minute with a sample, once that is no longer kept."""
     news: News = msgspec.field(default_factory=News)
@@ -127,11 +127,12 @@ class Chart(msgspec.Struct):
         return POSITION[name] not in rest.signal
 
     def nirs_baseline(self, mark: Event) -> list[float | None]:
-        """Left and right means over the five minutes up to and including the mark's."""
+        """By `CEREBRAL_NIRS`, the means over the five minutes up to and including the mark's."""
         if mark.time_ms in self.baselines:
-            return self.baselines[mark.time_ms]
+            kept = self.baselines[mark.time_ms]
+            return kept + [None] * (len(CEREBRAL_NIRS) - len(kept))
         end = mark.time_ms // MINUTE_MS
-        sides = [self.means.observed(f"nirs_{side}_pct") for side in ("left", "right")]
+        sides = map(self.means.observed, CEREBRAL_NIRS)
         recent = [values[(minute > end - 5) & (minute <= end)] for minute, values in sides]
         return [float(values.mean()) if len(values) else None for values in recent]
 

@@ -10,9 +10,10 @@ from oxywatch.models.oxygen import Column, extraction_ratio, oxygen_delivery_ml_
 from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.chart.phases import Placing, Timeline
 from oxywatch.monitor.chart.pump_runs import run_totals
+from oxywatch.monitor.chart.substitutes import SUBSTITUTES, served
 from oxywatch.monitor.derived import MINUTE_NUMBERS, MINUTE_POSITION
 from oxywatch.monitor.events import PHASES
-from oxywatch.monitor.signals import HELD, SAMPLED, SIGNALS, STAND_INS
+from oxywatch.monitor.signals import CEREBRAL_NIRS, HELD, SAMPLED, SIGNALS, STAND_INS
 from oxywatch.monitor.times import MINUTE_MS, Integers
 
 HB_ON_PUMP_MIN = 60
@@ -79,8 +80,8 @@ def derive(
     if len(minute):
         _stand_in(rows, chart)
         _hold(rows, chart)
-        sides = rows["nirs_left_pct"], rows["nirs_right_pct"]
-        rows["nirs_drop_pct"] = nirs_drop_pct(minute, *sides, chart)
+        _substitute(rows, chart)
+        rows["nirs_drop_pct"] = nirs_drop_pct(minute, [rows[n] for n in CEREBRAL_NIRS], chart)
         _transport(rows, chart)
         if rows.placing.pump_run.any():
             _demand(rows, chart, garix, supply_limits)
@@ -102,6 +103,13 @@ def _stand_in(rows: Minutes, chart: Chart) -> None:
             rows[spare][np.isnan(own)] = np.nan
 
 
+def _substitute(rows: Minutes, chart: Chart) -> None:
+    for name, spares in SUBSTITUTES.items():
+        lacking = np.isnan(rows[name])
+        if lacking.any() and not all(np.isnan(rows[spare][lacking]).all() for spare in spares):
+            rows[name], _ = held(served(name, chart), rows.minute, 0)
+
+
 def _hold(rows: Minutes, chart: Chart) -> None:
     for name, age in HELD.items():
         observed = chart.observed(name, int(rows.minute[0]))
@@ -111,13 +119,13 @@ def _hold(rows: Minutes, chart: Chart) -> None:
     rows["hb_g_dl"][stale] = rows["hb_age_min"][stale] = np.nan
 
 
-def nirs_drop_pct(minute: Integers, left_pct: Column, right_pct: Column, chart: Chart) -> Column:
-    """The larger fall of the two sides from the baseline in force."""
+def nirs_drop_pct(minute: Integers, probes_pct: Sequence[Column], chart: Chart) -> Column:
+    """The largest fall of any of `CEREBRAL_NIRS` from its baseline in force."""
     drop_pct = np.full(len(minute), np.nan)
     for mark in chart.marks("nirs_baseline"):
         since = minute.searchsorted(mark.time_ms // MINUTE_MS)
-        left, right = np.array(chart.nirs_baseline(mark), dtype=np.float64)
-        drop_pct[since:] = 100 * (1 - np.fmin(left_pct / left, right_pct / right)[since:])
+        baselines_pct = np.array(chart.nirs_baseline(mark), dtype=np.float64)[:, None]
+        drop_pct[since:] = 100 * (1 - np.fmin.reduce(probes_pct / baselines_pct)[since:])
     return drop_pct
 
 

@@ -6,8 +6,10 @@ from oxywatch.models.oxygen import HCT_PCT_PER_HB_G_DL
 from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.chart.phases import Timeline
 from oxywatch.monitor.chart.specimens import Specimen
+from oxywatch.monitor.chart.substitutes import SUBSTITUTES, may_serve, served
 from oxywatch.monitor.gases.draws import CHARTED_MIN, WINDOW_MIN, WINDOWED, Draw, Reading
-from oxywatch.monitor.signals import LONG_LASTING, POSITION, SAMPLED, SIGNALS
+from oxywatch.monitor.samples import Samples
+from oxywatch.monitor.signals import FRESH_MIN, LONG_LASTING, POSITION, SAMPLED, SIGNALS
 from oxywatch.monitor.times import MINUTE_MS
 
 STATED_LATE_MIN = 180
@@ -45,8 +47,8 @@ def pair(specimen: Specimen, chart: Chart, timeline: Timeline) -> Draw:
 
     window = chart.store.between(window_start_ms + 1, drawn_ms)
     positions, times_ms, values = window.signal, window.time_ms, window.value
-    for position in np.bincount(positions).nonzero()[0].tolist():
-        name, own = SAMPLED[position], positions == position
+    for name, position in _sources(window, chart).items():
+        own = positions == position
         own_ms, own_values = times_ms[own], values[own]
         offer(name, int(own_ms[-1]), float(own_values[-1]))
         if name in WINDOWED:
@@ -88,9 +90,25 @@ def pair(specimen: Specimen, chart: Chart, timeline: Timeline) -> Draw:
     )
 
 
+def _sources(window: Samples, chart: Chart) -> dict[str, int]:
+    """For each signal, the one whose samples in the window serve for it."""
+    sources = {SAMPLED[at]: at for at in np.bincount(window.signal).nonzero()[0].tolist()}
+
+    def last_minute(name: str) -> int:
+        return int(window.time_ms[window.signal == sources[name]][-1]) // MINUTE_MS
+
+    for name, spares in SUBSTITUTES.items():
+        for spare in filter(sources.__contains__, spares):
+            minute = last_minute(spare)
+            stale = name not in sources or minute - last_minute(name) > FRESH_MIN
+            if stale and may_serve(spare, np.array([minute]), chart):
+                sources[name] = sources[spare]
+    return sources
+
+
 def _last_charted(name: str, time_ms: int, within_min: int, chart: Chart) -> Reading | None:
     """The mean of the signal's last minute that had ended by this time, aged from its start."""
-    minutes, means = chart.means.observed(name)
+    minutes, means = served(name, chart)
     if before := int(minutes.searchsorted(time_ms // MINUTE_MS)):
         age_min = (time_ms - int(minutes[before - 1]) * MINUTE_MS) / MINUTE_MS
         if age_min <= within_min:
