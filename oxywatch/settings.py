@@ -46,6 +46,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     pseudonym_key: Secret | None = None
     timezone: str | None = None
     clock_offsets: _Offsets | None = None
+    feed_map: Path | None = None
 
     kafka: _Servers | None = None
     kafka_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"

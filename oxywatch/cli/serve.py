@@ -51,6 +51,7 @@ def serve_until_signal(
     """Without `access` there is neither sign-in nor any feed, as in the demo."""
     from oxywatch.server.app import Server
     from oxywatch.server.feeds import feeds_api
+    from oxywatch.streams.listeners.live_feed import LiveFeed
     from oxywatch.streams.listeners.running import connected
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
@@ -60,7 +61,9 @@ def serve_until_signal(
         host.start()
         server = Server(host, kit, listener, access)
         if access:
-            server.app.include_router(feeds_api(host, access.settings))
-            note = "\n".join([*running.enter_context(connected(host, access.settings)), note])
+            feed = LiveFeed(host, access.settings.feed_map)
+            server.app.include_router(feeds_api(host, access.settings, feed))
+            notes = running.enter_context(connected(host, access.settings, feed))
+            note = "\n".join([*notes, note])
         typer.echo(f"The bedside page is at {server.url}\n{note} Ctrl-C stops it.")
         server.serve_page()

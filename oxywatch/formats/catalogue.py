@@ -22,6 +22,7 @@ FORMATS = {
     "vital": "devices.vital",
     "vscapture": "devices.vscapture",
     "hl7": "hl7.reader",
+    "fhir": "fhir.reader",
 }
 """Each format's module, which is imported only when a file needs it."""
 
@@ -38,6 +39,7 @@ _BY_FIRST_BYTES = {
     # A time, then 18 fields of exactly four characters.
     "cdi500": rb"\d\d:\d\d:\d\d(\t[^\t\r\n]{4}){18}",
 }
+_FHIR = rb'(?s)\A(\xef\xbb\xbf)?\s*[{\[].*"resourceType"\s*:'
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".psv")
 _MIMIC_TABLES = {"icustays", "chartevents", "labevents"}
 
@@ -69,10 +71,14 @@ def recognise(path: Path) -> str | None:
         tables = {file.name.lower().partition(".")[0] for file in path.iterdir()}
         return "mimic3" if tables & _MIMIC_TABLES else None
     suffix = path.suffix.lower()
-    if suffix in _BY_SUFFIX:
+    if _BY_SUFFIX.get(suffix, "jsonl") != "jsonl":
         return _BY_SUFFIX[suffix]
     with path.open("rb") as file:
         head = file.read(8192)
+    if re.search(_FHIR, head):
+        return "fhir"
+    if suffix in _BY_SUFFIX:
+        return "jsonl"
     for name, pattern in _BY_FIRST_BYTES.items():
         if re.search(pattern, head):
             return name

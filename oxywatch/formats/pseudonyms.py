@@ -2,6 +2,7 @@
 
 import hmac
 import os
+import re
 import secrets
 import tempfile
 from contextlib import suppress
@@ -12,6 +13,8 @@ from oxywatch.settings import Settings
 
 KEY_FILE = "pseudonym.key"
 MIN_KEY_CHARACTERS = 16
+
+_NO_NUMBER = re.compile(r"(?i)[\W0_]*|unk(nown)?|none|null|n/?a|not admitted|no ?id|anonymous")
 
 
 class Pseudonyms:
@@ -31,6 +34,11 @@ class Pseudonyms:
     def _name(self, kind: str, identifier: str) -> str:
         digest = hmac.digest(self._key, f"{kind}:{identifier.strip()}".encode(), "sha256")
         return f"{kind}-{digest[:8].hex()}"
+
+
+def is_record_number(text: str) -> bool:
+    """Monitors send such things as 0 or UNKNOWN for every bed that has no patient number."""
+    return not _NO_NUMBER.fullmatch(text.strip())
 
 
 def load_pseudonyms(settings: Settings) -> Pseudonyms:

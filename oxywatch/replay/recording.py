@@ -10,6 +10,7 @@ import msgspec
 
 from oxywatch.errors import InputError
 from oxywatch.formats.catalogue import reader_for, recordings_in
+from oxywatch.formats.coded.reading_together import reading_together
 from oxywatch.formats.files.faults import named_faults
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.options import ReadOptions
@@ -33,6 +34,7 @@ class Recording:
     """What the user should know of those that could, such as the columns not used."""
 
 
+@reading_together()
 def load(
     inputs: Sequence[Path],
     options: ReadOptions | None = None,

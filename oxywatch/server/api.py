@@ -21,6 +21,7 @@ from oxywatch.monitor.kit import Kit
 from oxywatch.server.access.policy import author_of
 from oxywatch.server.entries import BedsideEntry, submit_entry
 from oxywatch.streams.host import Host
+from oxywatch.streams.skipped_codes import SkippedCode
 
 _LOOK_EVERY_S = 0.25
 _LOOKS_IN_A_BEAT = 4
@@ -57,6 +58,11 @@ def page_api(host: Host, kit: Kit, stopping: threading.Event) -> APIRouter:
         """Server-sent events: the ward, then at least each second its changed beds and readings."""
         follower = Follower(board, run or host.run)
         return StreamingResponse(_updates(follower, stopping), media_type="text/event-stream")
+
+    @api.get("/skipped")
+    def get_skipped() -> list[SkippedCode]:
+        """By source, the HL7 and FHIR codes that have reached no signal since the server began."""
+        return host.troubles.skipped.listed()
 
     @api.get("/stay", response_model=Stay)
     def get_stay(patient: str, run: Run = None) -> Response:

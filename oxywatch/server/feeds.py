@@ -18,6 +18,7 @@ from oxywatch.monitor.times import rfc3339
 from oxywatch.settings import Settings
 from oxywatch.streams.host import Host, HostUnavailableError
 from oxywatch.streams.listeners.fhir_receiver import FhirReceiver
+from oxywatch.streams.listeners.live_feed import LiveFeed
 
 _FHIR_JSON = "application/fhir+json"
 _MAX_REASONS = 100
@@ -56,14 +57,16 @@ async def _body(request: Request) -> bytes:
 Body = Annotated[bytes, Depends(_body)]
 
 
-def feeds_api(host: Host, settings: Settings) -> APIRouter:
+def feeds_api(host: Host, settings: Settings, feed: LiveFeed | None = None) -> APIRouter:
+    """`feed` is the one that the HL7 listener uses, where there is one."""
+    feed = feed or LiveFeed(host, settings.feed_map)
     api, lock, started = APIRouter(prefix="/api"), threading.Lock(), rfc3339(host.now_ms())
 
     @cache
     def receiver() -> FhirReceiver:
         """Made on first use, since it may have to create the pseudonym key."""
         try:
-            return FhirReceiver(host, load_pseudonyms(settings))
+            return FhirReceiver(host, load_pseudonyms(settings), feed)
         except InputError as error:
             raise HostUnavailableError(str(error)) from None
 
@@ -144,8 +147,9 @@ def _issues(findings: list[ResourceContent]) -> list[dict[str, str]]:
     for number, finding in enumerate(findings):
         place = f"entry {number}: " if len(findings) > 1 else ""
         issues += [_issue(severity, "value", place + reason) for reason in finding.refusals]
-        if finding.ignored:
-            notes.append(_issue("information", "informational", place + finding.ignored))
+        skipped = [f"{each.label.key} was skipped: {each.why}" for each in finding.skipped]
+        if note := "; ".join(filter(None, [finding.ignored, *skipped])):
+            notes.append(_issue("information", "informational", place + note))
     return (issues + notes)[:_MAX_REASONS]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CollectorRegistry, Metric, generate_latest
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from oxywatch.dashboards.bedside.board import Board
@@ -42,6 +42,14 @@ class _WardMetrics(Collector):
         for kind in TROUBLE_KINDS:
             troubles.add_metric([kind], sum(each.kind == kind for each in ward.health.troubles))
         yield troubles
+        skipped = CounterMetricFamily(
+            "oxywatch_skipped_values",
+            "HL7 and FHIR values that reached no signal",
+            labels=["source", "code", "why"],
+        )
+        for each in self._host.troubles.skipped.listed():
+            skipped.add_metric([each.source, each.code, each.why], each.count)
+        yield skipped
 
 
 def probes_api(host: Host) -> APIRouter:

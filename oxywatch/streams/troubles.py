@@ -1,6 +1,5 @@
 """Faults that leave scoring live, but that someone must hear of. Each lasts until it is cleared."""
 
-import logging
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,12 +8,13 @@ from typing import Literal, get_args
 
 import msgspec
 
+from oxywatch.streams.for_doctor import leave_for_doctor
+from oxywatch.streams.skipped_codes import SkippedCodes
+
 TROUBLES_FILE = "troubles.json"
 
 TroubleKind = Literal["webhook", "cdi", "clock", "workers"]
 TROUBLE_KINDS: tuple[str, ...] = get_args(TroubleKind)
-
-_logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +32,8 @@ class Troubles:
         self._lock = threading.Lock()
         self._messages: dict[tuple[TroubleKind, str], str] = {}
         self.standing: tuple[Trouble, ...] = ()
+        self.skipped = SkippedCodes(folder)
+        """These are no faults, so they raise no banner."""
         self.close()
 
     def report(self, kind: TroubleKind, message: str, source: str = "") -> None:
@@ -41,20 +43,12 @@ class Troubles:
                 self._messages[kind, source] = message
                 said = sorted(self._messages.items())
                 self.standing = tuple(Trouble(key[0], text) for key, text in said if text)
-                self._save()
+                leave_for_doctor(self._path, self.standing)
 
     def close(self) -> None:
         with suppress(OSError):
             self._path.unlink()
-
-    def _save(self) -> None:
-        try:
-            draft = self._path.with_suffix(".new")
-            draft.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            draft.write_bytes(msgspec.json.encode(self.standing))
-            draft.replace(self._path)
-        except OSError as error:
-            _logger.warning("`doctor` will not see what the page shows: %s", error)
+        self.skipped.close()
 
 
 def saved_troubles(folder: Path) -> list[Trouble]:

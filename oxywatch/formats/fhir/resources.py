@@ -27,7 +27,7 @@ class Concept(_Element):
         return {coding.code for coding in self.coding}
 
     def words(self) -> list[str]:
-        return [self.text, *self.codes(), *(coding.display for coding in self.coding)]
+        return [self.text, *sorted(self.codes()), *(coding.display for coding in self.coding)]
 
 
 class Identifier(_Element):
@@ -56,12 +56,28 @@ class Period(_Element):
 
 class Meta(_Element):
     security: list[Coding] = []
+    tag: list[Coding] = []
+
+    def labels(self) -> list[str]:
+        return [coding.code for coding in (*self.security, *self.tag)]
 
 
 class Component(_Element):
     code: Concept = msgspec.field(default_factory=Concept)
     value_quantity: Quantity | None = None
+    value_integer: int | None = None
+    value_string: str | None = None
     data_absent_reason: Concept | None = None
+    interpretation: list[Concept] = []
+
+    def value_text(self) -> str | None:
+        """With any comparator before it. None where there is no such value."""
+        if (quantity := self.value_quantity) and quantity.value is not None:
+            return f"{quantity.comparator}{quantity.value!r}".removesuffix(".0")
+        return self.value_string if self.value_integer is None else str(self.value_integer)
+
+    def flags(self) -> list[str]:
+        return [coding.code for concept in self.interpretation for coding in concept.coding]
 
 
 class Resource(_Element):
@@ -76,6 +92,9 @@ class Observation(Component):
     subject: Reference = msgspec.field(default_factory=Reference)
     specimen: Reference = msgspec.field(default_factory=Reference)
     body_site: Concept = msgspec.field(default_factory=Concept)
+    method: Concept = msgspec.field(default_factory=Concept)
+    device: Reference = msgspec.field(default_factory=Reference)
+    has_member: list[Reference] = []
     effective_date_time: str = ""
     effective_instant: str = ""
     effective_period: Period = msgspec.field(default_factory=Period)
@@ -96,6 +115,7 @@ class Collection(_Element):
 
 class SpecimenResource(_Element):
     identifier: list[Identifier] = []
+    status: str = ""
     type: Concept = msgspec.field(default_factory=Concept)
     collection: Collection = msgspec.field(default_factory=Collection)
 

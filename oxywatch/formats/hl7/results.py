@@ -1,55 +1,30 @@
-"""The observations of one HL7 order (ORC, OBR, OBX and SPM), as events."""
+"""One HL7 order (ORC, OBR, OBX and SPM), as gases and other observations."""
 
-import re
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 from oxywatch.errors import InputError
+from oxywatch.formats.coded.code_map import CodeMap
+from oxywatch.formats.coded.labels import NOT_BLOOD, SECOND_PROBE
+from oxywatch.formats.coded.meanings import GAS_PROPER, in_company, names_vital_signs
+from oxywatch.formats.hl7.observations import (
+    NOT_OBTAINED,
+    WITHDRAWN,
+    Obx,
+    Translation,
+    describes_specimen,
+    observations,
+    stated_time,
+)
 from oxywatch.formats.hl7.segments import Segment, first
-from oxywatch.formats.vocabulary.codes import Meaning, meaning_of
-from oxywatch.formats.vocabulary.sites import is_control, site_of
-from oxywatch.formats.vocabulary.units import in_own_unit, unit_named
-from oxywatch.monitor.signals import SIGNALS, without_bound
-
-Refuse = Callable[[str], None]
+from oxywatch.formats.vocabulary.sites import is_control, is_other_fluid, site_of
+from oxywatch.monitor.signals import SIGNALS
 
 PRELIMINARY, FINAL, CORRECTED = range(3)
 """A gas's `revision`, from its result status."""
 
-_WITHDRAWN = {"W", "D"}
-_NOT_OBTAINED = {"X", "I", "N", "O"}
 _CANCELLED_ORDER = {"CA", "OC", "CR"}
 _CONTROL_ROLES = {"Q", "C", "B", "E", "F", "O", "V"}
-_GAS_PROPER = {"ph", "po2_mmhg", "pco2_mmhg", "so2_pct"}
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)")
-_SPECIMEN_ROW = re.compile(r"(?i)31208-2|66746-9|(specimen|sample)[ _]?(type|source|site)?")
-
-
-class Obx(NamedTuple):
-    meaning: Meaning
-    status: str
-    time: str
-    value: float | None
-    questioned: bool
-
-
-def observations(segments: list[Segment], refuse: Refuse) -> list[Obx]:
-    """Each OBX of a known code, the best-ranked source of a signal first."""
-    found = []
-    for obx in segments:
-        if obx.name == "OBX" and (meaning := _meaning(obx)):
-            status, value = obx.get(11).upper(), None
-            if status not in _WITHDRAWN | _NOT_OBTAINED:
-                try:
-                    value = _value(obx, meaning.signal)
-                except InputError as error:
-                    refuse(str(error))
-            found.append(Obx(meaning, status, obx.get(14), value, "?" in obx.get(5)))
-    return sorted(found, key=lambda observation: observation.meaning.rank)
-
-
-def values_of(found: list[Obx]) -> dict[str, float]:
-    return {o.meaning.signal: o.value for o in reversed(found) if o.value is not None}
 
 
 def tests_the_analyser(order: list[Segment]) -> bool:
@@ -58,67 +33,119 @@ def tests_the_analyser(order: list[Segment]) -> bool:
     return bool(roles & _CONTROL_ROLES) or is_control(*obr.parts(3), *_specimen(order))
 
 
-def order_events(order: list[Segment], sender: str, refuse: Refuse) -> Iterator[dict[str, Any]]:
-    """Events whose `time` is still HL7 text, perhaps empty, and whose `sample` is the sender's."""
-    found = observations(order, refuse)
+def read_order(
+    order: list[Segment], sender: str, codes: CodeMap, found: Translation
+) -> tuple[list[dict[str, Any]], list[Obx]]:
+    """Its gases and the rest. Times are still HL7 text, and a `sample` is the sender's."""
+    results = _in_company(order, observations(order, sender, codes, found))
     obr = first(order, "OBR")
-    cancelled = obr.get(25).upper() in {"X", *_WITHDRAWN}
+    cancelled = obr.get(25).upper() in {"X", *WITHDRAWN}
     cancelled |= first(order, "ORC").get(1).upper() in _CANCELLED_ORDER
-    is_gas = any(o.meaning.event == "gas" for o in found)
-    gas = [o for o in found if is_gas and "gas" in SIGNALS[o.meaning.signal].events]
-    if gas or (cancelled and not first(order, "OBX").name):
-        yield from _gas(order, gas, cancelled, sender, refuse)
-
-    samples: dict[tuple[str, str], list[Obx]] = {}
-    best: dict[str, Meaning] = {}
-    for o in found:
+    is_gas = any(o.meaning.event == "gas" for o in results)
+    analytes, others = [], []
+    for o in results:
         if is_gas and "gas" in SIGNALS[o.meaning.signal].events:
-            continue
-        if cancelled or o.status in _WITHDRAWN:
-            refuse(f"{o.meaning.signal} was withdrawn, but only a gas can be taken back")
-        elif o.value is not None and best.setdefault(o.meaning.signal, o.meaning) == o.meaning:
-            samples.setdefault((o.meaning.event, o.time or obr.get(7)), []).append(o)
-    for (kind, time), together in samples.items():
-        yield {"type": kind, "time": time, **values_of(together)}
+            analytes.append(o)
+        elif cancelled or o.status in WITHDRAWN:
+            found.refusals.append(
+                f"{o.meaning.signal} was withdrawn, but only a gas can be taken back"
+            )
+        else:
+            others.append(o._replace(time=o.time or stated_time(obr.get(7))))
+    if analytes and is_other_fluid(*_specimen(order)):
+        for o in analytes:
+            o.skip(NOT_BLOOD, found)
+        found.ignored = "a specimen that is not blood"
+        return [], others
+    if not analytes and not (cancelled and not first(order, "OBX").name):
+        return [], others
+    gases = []
+    for number, together in enumerate(_by_blood(analytes)):
+        for gas in _gas(order, together, cancelled, sender, found):
+            gases.append(
+                gas | {"sample": f"{gas['sample']} venous"} if number and "sample" in gas else gas
+            )
+    return gases, others
 
 
-def _gas(
-    order: list[Segment], found: list[Obx], cancelled: bool, sender: str, refuse: Refuse
-) -> Iterator[dict[str, Any]]:
-    obr = first(order, "OBR")
-    # When it was drawn, and failing that when it was analysed or received.
-    times = [first(order, "SPM").get(17).partition("&")[0], obr.get(7)]
-    times += [*(o.time for o in found), obr.get(14)]
-    gas: dict[str, Any] = {"type": "gas", "time": next(filter(None, times), "")}
-    try:
-        if site := site_of(*_specimen(order), *(o.meaning.specimen for o in found)):
-            gas["site"] = site
-    except InputError as error:
-        refuse(str(error))
-    if sample := _sample(order, found, sender):
-        gas["sample"] = sample
-
-    statuses = {o.status for o in found} - _NOT_OBTAINED
-    if cancelled or (statuses and statuses <= _WITHDRAWN):
-        yield gas | {"withdrawn": True}
-        return
-    if not (values := values_of(found)):
-        return
-    statuses.add(obr.get(25).upper())
-    if statuses & {"C", *_WITHDRAWN}:
-        gas["revision"] = CORRECTED
-    else:
-        gas["revision"] = PRELIMINARY if statuses & {"P", "S"} else FINAL
-    if questioned := [o.meaning.signal for o in found if o.questioned and o.value is not None]:
-        gas["reason"] = questioned_by_analyser(questioned)
-    yield gas | values
+def best_values(results: list[Obx], found: Translation) -> dict[str, float]:
+    values: dict[str, float] = {}
+    for o in results:
+        if o.value is not None and values.setdefault(o.meaning.signal, o.value) != o.value:
+            o.skip(SECOND_PROBE, found)
+    return values
 
 
 def questioned_by_analyser(signals: list[str]) -> str:
     return f"The analyser questioned {', '.join(sorted(set(signals)))}"
 
 
-def _sample(order: list[Segment], found: list[Obx], sender: str) -> str:
+def _in_company(order: list[Segment], results: list[Obx]) -> list[Obx]:
+    if not any(o.meaning.in_a_gas or o.meaning.among_vitals for o in results):
+        return results
+    obr, signals = first(order, "OBR"), {o.meaning.signal for o in results}
+    monitored = "hr_bpm" in signals or "spo2_pct" in signals
+    panel = names_vital_signs(*obr.parts(4))
+    drawn = bool(obr.get(15) or first(order, "SPM").name) and not panel
+    tensions = bool(signals & (GAS_PROPER - {"so2_pct"}))
+    return [
+        o._replace(
+            meaning=in_company(
+                o.meaning,
+                # A monitor's own SvO2 stays its own beside the laboratory's values.
+                of_a_gas=drawn or (tensions and not (monitored and o.meaning.in_a_gas)),
+                of_vitals=panel or "hr_bpm" in signals,
+            )
+        )
+        for o in results
+    ]
+
+
+def _by_blood(analytes: list[Obx]) -> list[list[Obx]]:
+    """A monitor reports its last arterial and venous gases in one order."""
+    venous = [o for o in analytes if "venous" in o.meaning.specimen]
+    arterial = {o.meaning.signal for o in analytes if o.meaning.specimen == "arterial"}
+    if not any(o.meaning.signal in arterial for o in venous):
+        return [analytes]
+    return [[o for o in analytes if o not in venous], venous]
+
+
+def _gas(
+    order: list[Segment], results: list[Obx], cancelled: bool, sender: str, found: Translation
+) -> Iterator[dict[str, Any]]:
+    obr = first(order, "OBR")
+    # When it was drawn, and failing that when it was analysed or received.
+    times = [first(order, "SPM").get(17).partition("&")[0], obr.get(7)]
+    times += [*(o.time for o in results), obr.get(14)]
+    gas: dict[str, Any] = {"type": "gas", "time": next(filter(stated_time, times), "")}
+    # Laboratories use one code for Hb or lactate whatever the blood, so those count last.
+    proper = [o.meaning.specimen for o in results if o.meaning.signal in GAS_PROPER]
+    try:
+        site = site_of(*_specimen(order), *proper)
+        if site := site or site_of(*(o.meaning.specimen for o in results)):
+            gas["site"] = site
+    except InputError as error:
+        found.refusals.append(str(error))
+    if sample := _sample(order, results, sender):
+        gas["sample"] = sample
+
+    statuses = {o.status for o in results} - NOT_OBTAINED
+    if cancelled or (statuses and statuses <= WITHDRAWN):
+        yield gas | {"withdrawn": True}
+        return
+    if not (values := best_values(results, found)):
+        return
+    statuses.add(obr.get(25).upper())
+    if statuses & {"C", *WITHDRAWN}:
+        gas["revision"] = CORRECTED
+    else:
+        gas["revision"] = PRELIMINARY if statuses & {"P", "S"} else FINAL
+    if questioned := [o.meaning.signal for o in results if o.questioned and o.value is not None]:
+        gas["reason"] = questioned_by_analyser(questioned)
+    yield gas | values
+
+
+def _sample(order: list[Segment], results: list[Obx], sender: str) -> str:
     obr, orc = first(order, "OBR"), first(order, "ORC")
     fields = (obr.parts(3), obr.parts(2), orc.parts(3), orc.parts(2), first(order, "SPM").parts(2))
     parts = next((parts for parts in fields if any(parts)), None)
@@ -127,7 +154,7 @@ def _sample(order: list[Segment], found: list[Obx], sender: str) -> str:
     # "Sample #" is one analyser's own counter; an order number is the hospital's.
     number = "^".join([sender, *parts] if "#" in "".join(parts) else parts).rstrip("^")
     # A blood count under the same order must not replace the gas.
-    apart = found and not any(o.meaning.signal in _GAS_PROPER for o in found)
+    apart = results and not any(o.meaning.signal in GAS_PROPER for o in results)
     return f"{number} {obr.get(4)}" if apart else number
 
 
@@ -135,32 +162,6 @@ def _specimen(order: list[Segment]) -> list[str]:
     obr, spm = first(order, "OBR"), first(order, "SPM")
     words = [*obr.parts(4), *obr.parts(15), *spm.parts(4), *spm.parts(8)]
     for obx in order:
-        if obx.name == "OBX" and any(map(_SPECIMEN_ROW.fullmatch, obx.parts(3))):
+        if obx.name == "OBX" and describes_specimen(obx):
             words += obx.parts(5)
-    return words
-
-
-def _meaning(obx: Segment) -> Meaning | None:
-    code, text, system, other_code, other_text, other_system = (obx.parts(3) + [""] * 5)[:6]
-    if meaning := meaning_of(code, system) or meaning_of(other_code, other_system):
-        return meaning
-    # Radiometer writes `pO2^M` or `^^^pO2^M`. D marks a default that nobody entered.
-    name, origin = (code, text) if code else (other_code, other_text)
-    return None if origin == "D" else meaning_of(name, "radiometer")
-
-
-def _value(obx: Segment, signal: str) -> float | None:
-    # A structured number is `^7.4`, or `>^20` when it is only a bound.
-    text = without_bound(signal, "".join(obx.parts(5)).lstrip("?= "))
-    if not text.strip(".-?* ") or any("INV" in flags for flags in obx.repeats(8)):
-        return None
-    if text.startswith("("):
-        raise InputError(f"the monitor marked {signal} as unreliable")
-    if text[0] in "<>":
-        raise InputError(f"{signal} is beyond the device's range, so it has no value")
-    if not _NUMBER.fullmatch(text) or sum(map(bool, obx.parts(5)[1:])) > 1:
-        raise InputError(f"{signal} is not a number")
-    value = float(text.replace(",", "."))
-    if value == 0 and SIGNALS[signal].low > 0:
-        return None
-    return in_own_unit(signal, value, unit_named(*obx.parts(6)[:2]))
+    return [word for part in words for word in part.split("&") if word]

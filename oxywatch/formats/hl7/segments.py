@@ -26,12 +26,18 @@ class Segment:
         self.name = fields[0] if fields else ""
         self._message = message
         self._fields = fields
+        self._split: dict[int, list[list[str]]] = {}
 
     def repeats(self, field: int) -> list[list[str]]:
         """The components of each repeat of a field."""
-        text = self._fields[field] if field < len(self._fields) else ""
-        repeat, component = self._message.separators[2:4]
-        return [[self._plain(part) for part in one.split(component)] for one in text.split(repeat)]
+        if field >= len(self._fields) or not (text := self._fields[field]):
+            return [[""]]
+        if field not in self._split:
+            repeat, component = self._message.separators[2:4]
+            self._split[field] = [
+                [self._plain(part) for part in one.split(component)] for one in text.split(repeat)
+            ]
+        return self._split[field]
 
     def parts(self, field: int) -> list[str]:
         return self.repeats(field)[0]
@@ -40,8 +46,9 @@ class Segment:
         return "".join(self.parts(field)[component - 1 : component])
 
     def _plain(self, text: str) -> str:
-        for letter, separator in zip("FRST", self._message.separators[1:], strict=False):
-            text = text.replace(f"{self._message.esc}{letter}{self._message.esc}", separator)
+        if (escape := self._message.esc) in text:
+            for letter, separator in zip("FRST", self._message.separators[1:], strict=False):
+                text = text.replace(f"{escape}{letter}{escape}", separator)
         return "" if text == '""' else text.strip()
 
 

@@ -19,6 +19,7 @@ class Meaning(NamedTuple):
     rank: int = 0
     """Of a signal's sources the lowest is preferred, as a line is to a cuff."""
     broad: bool = False
+    panel: bool = False
     of: str = ""
     words: str = ""
     anywhere: bool = False
@@ -30,6 +31,11 @@ class Meaning(NamedTuple):
     def event(self) -> str:
         events = SIGNALS[self.signal].events
         return next(kind for kind in ("vitals", "gas", "case", "cpb") if kind in events)
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether its code is enough to take a value for the signal."""
+        return bool(self.signal) and not self.panel and self.place != "unlabelled"
 
     @property
     def specimen(self) -> str:
@@ -44,9 +50,6 @@ class Code(NamedTuple):
     names: list[str]
     meaning: Meaning
 
-
-UNLABELLED = "unlabelled"
-"""The place of a pressure whose code does not say which vessel it is from."""
 
 _SYSTEMS = {
     "mdil": "mdc",
@@ -114,4 +117,4 @@ def meaning_of(code: str, system: str = "") -> Meaning | None:
     `system` is an HL7 v2 name such as MDC, MDIL or LN, a FHIR address, or `radiometer`.
     """
     entry = entry_of(code, system)
-    return entry if entry and entry.signal and entry.place != UNLABELLED else None
+    return entry if entry and entry.stands_alone else None

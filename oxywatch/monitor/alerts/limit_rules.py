@@ -95,7 +95,9 @@ def _pump_stopped(watch: Watch, threshold: Threshold) -> Condition:
 
 
 def _nirs_low(watch: Watch, threshold: Threshold) -> Condition:
-    low = below(np.fmin.reduce([watch[side] for side in CEREBRAL_NIRS]), threshold, "Cerebral NIRS", "%")
+    low = below(
+        np.fmin.reduce([watch[side] for side in CEREBRAL_NIRS]), threshold, "Cerebral NIRS", "%"
+    )
     # A probe that was low when it fell off has not recovered.
     last_pct = np.fmin.reduce([watch.last_known(side) for side in CEREBRAL_NIRS])
     return low._replace(cleared=low.cleared & below(last_pct, threshold, "", "").cleared)

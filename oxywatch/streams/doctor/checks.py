@@ -10,7 +10,7 @@ PATIENCE_S = 5
 Kind = Literal[
     "settings", "models", "profiles", "data",
     "network", "certificate", "login", "permission", "topic", "bucket", "clock",
-    "scoring", "workers", "webhook", "cdi",
+    "scoring", "workers", "webhook", "cdi", "map", "skipped",
 ]  # fmt: skip
 
 

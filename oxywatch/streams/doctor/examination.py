@@ -7,6 +7,7 @@ from oxywatch.settings import Settings, load_settings
 from oxywatch.streams.doctor.brokers import check_brokers
 from oxywatch.streams.doctor.checks import Check
 from oxywatch.streams.doctor.cluster import check_cluster
+from oxywatch.streams.doctor.feeds import check_feeds
 from oxywatch.streams.doctor.influx import check_influx
 from oxywatch.streams.doctor.local import check_folder, check_kit
 from oxywatch.streams.doctor.scoring import check_server, check_workers
@@ -34,6 +35,7 @@ def examine(commands: Sequence[str]) -> Iterator[Check]:
         yield from check_folder(settings.data_folder)
     if "serve" in commands:
         yield from check_server(settings.data_folder)
+        yield from check_feeds(settings)
     named = settings.kafka or settings.influx_url != Settings().influx_url
     if named and {"store", "forget"} & set(commands):
         yield from check_influx(settings)

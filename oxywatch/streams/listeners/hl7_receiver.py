@@ -13,6 +13,7 @@ from oxywatch.formats.hl7.segments import FRAMING, Segment, arriving, parse
 from oxywatch.formats.pseudonyms import Pseudonyms
 from oxywatch.monitor.events import MAX_NAME
 from oxywatch.streams.host import Host
+from oxywatch.streams.listeners.live_feed import LiveFeed
 from oxywatch.streams.listeners.notices import Notices
 from oxywatch.streams.listeners.submission import refusal_events, submit_events
 
@@ -30,8 +31,11 @@ _logger = logging.getLogger(__name__)
 
 
 class Hl7Receiver:
-    def __init__(self, host: Host, pseudonyms: Pseudonyms, zone: tzinfo | None) -> None:
+    def __init__(
+        self, host: Host, pseudonyms: Pseudonyms, zone: tzinfo | None, feed: LiveFeed | None = None
+    ) -> None:
         self._host, self._pseudonyms, self._zone = host, pseudonyms, zone
+        self._feed = feed or LiveFeed(host)
         self._notices = Notices(_logger, "HL7")
 
     def receive(self, data: bytes) -> bytes | None:
@@ -43,10 +47,11 @@ class Hl7Receiver:
             message = parse(data)
             if message[0].get(9).upper() == "ACK":
                 return None
-            found = translate(message, self._pseudonyms, arriving(self._zone, now))
-            source = {"source": message[0].get(3)[:MAX_NAME] or "hl7"}
-            events = [event | source for event in found.events if "patient" in event]
-            receipt = submit_events(self._host, events, "hl7")
+            source = message[0].get(3)[:MAX_NAME] or "hl7"
+            with self._feed.reading(afresh=message[0].get(9).upper() == "ADT") as feed:
+                found = translate(message, self._pseudonyms, arriving(self._zone, now), feed)
+            events = [event for event in found.events if "patient" in event]
+            receipt = self._feed.submit(events, found.skipped, source, "hl7")
         except InputError as error:
             self._refuse([str(error)])
             return _acknowledgement(_header(data), "R", [str(error)], now)

@@ -174,10 +174,14 @@ def test_a_doubtful_entry_costs_only_itself(unit, client, elements, status, reas
     assert gases(unit, "ph", "po2_mmhg") == [(7.38, None)]
 
 
-def test_a_saturation_that_may_be_either_kind_is_refused(client):
+def test_a_saturation_among_vital_signs_is_spo2_and_an_unknown_code_is_named(unit, client):
     category = [{"coding": [{"code": "vital-signs"}]}]
-    answer = client.post("fhir", json=observation("2708-6", 95, "%", category=category))
-    assert (answer.status_code, "59408-5" in answer.text) == (422, True)
+    signs = [observation(code, 64, "%", category=category) for code in ("2708-6", "9279-1")]
+    answer = client.post("fhir", json=bundle(*signs))
+    unit.until(11)
+
+    assert [minute["spo2_pct"] for minute in unit.rows("minutes", PATIENT)] == [64]
+    assert "entry 1: it holds no value that oxywatch uses; LN|9279-1 was skipped" in answer.text
 
 
 def test_the_routes_describe_themselves(client):

@@ -1,0 +1,133 @@
+"""Chooses one source of each bedside signal for each patient, since the monitor averages a minute.
+
+A better source always takes over, as a line does from a cuff. Any other waits until the one in
+use has fallen silent. A probe that may be lying anywhere, such as on a toe, never takes over from
+one that it has been seen beside.
+"""
+
+import re
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+from oxywatch.formats.coded.labels import Label
+from oxywatch.formats.vocabulary.codes import Meaning
+from oxywatch.monitor.signals import FRESH_MIN
+from oxywatch.monitor.times import MINUTE_MS
+
+_FILL_EACH_OTHERS_GAPS = ("hr_bpm", "map_mmhg", "sbp_mmhg", "dbp_mmhg", "fio2")
+_GAP_MS = 90_000
+"""A feed that sends once a minute has missed a value."""
+_SILENT_MS = FRESH_MIN * MINUTE_MS
+_MAX_REMEMBERED, _MAX_SET_ASIDE = 100_000, 32
+
+
+class Probe(NamedTuple):
+    signal: str
+    sender: str
+    place: str
+    channel: str
+
+
+class Offer(NamedTuple):
+    probe: Probe
+    rank: tuple[int, bool]
+    anywhere: bool
+    time_ms: int
+    sound: bool
+    """It has a possible value. A probe that has failed still shows that it is there."""
+
+    @classmethod
+    def of(cls, meaning: Meaning, label: Label, sender: str, time_ms: int, sound: bool) -> "Offer":
+        probe = Probe(meaning.signal, sender, meaning.place, label.channel)
+        preferred = bool(meaning.prefer) and _is_preferred(meaning.prefer, label)
+        return cls(probe, (meaning.rank, not preferred), meaning.anywhere, time_ms, sound)
+
+    @property
+    def precedence(self) -> tuple[object, ...]:
+        """The order in which to make the offers of one report."""
+        return self.rank, _natural(self.probe.channel), self.time_ms
+
+
+@dataclass(slots=True)
+class _InUse:
+    last: Offer | None = None
+    sound_ms: int | None = None
+    shared_minute: int | None = None
+    """It holds a value of the source before."""
+    set_aside: dict[Probe, int] = field(default_factory=dict)
+    """When each was last heard."""
+
+
+class Probes:
+    def __init__(self) -> None:
+        self._in_use: dict[tuple[str, str], _InUse] = {}
+        self.newly_set_aside: list[tuple[str, Probe, int]] = []
+        """Patient, probe and time, for a live feed to record and then clear."""
+
+    def take(self, patient: str, offer: Offer) -> int | None:
+        """The time at which its value is kept, or None if it is not."""
+        use = self._of(patient, offer.probe.signal)
+        if use.set_aside and self._is_set_aside(use, offer):
+            return None
+        if use.last and use.last.probe != offer.probe:
+            if not self._takes_over(patient, use, use.last, offer):
+                return None
+            use.shared_minute = None if use.sound_ms is None else use.sound_ms // MINUTE_MS
+        use.last = offer
+        if not offer.sound:
+            return None
+        shared = offer.time_ms // MINUTE_MS == use.shared_minute
+        use.sound_ms = (offer.time_ms // MINUTE_MS + 1) * MINUTE_MS if shared else offer.time_ms
+        return use.sound_ms
+
+    def set_aside(self, patient: str, probe: Probe, time_ms: int) -> bool:
+        """Whether that is news."""
+        aside = self._of(patient, probe.signal).set_aside
+        if news := probe not in aside and len(aside) < _MAX_SET_ASIDE:
+            aside[probe] = time_ms
+        return news
+
+    def _of(self, patient: str, signal: str) -> _InUse:
+        use = self._in_use.pop((patient, signal), None) or _InUse()
+        self._in_use[patient, signal] = use
+        if len(self._in_use) > _MAX_REMEMBERED:
+            del self._in_use[next(iter(self._in_use))]
+        return use
+
+    def _is_set_aside(self, use: _InUse, offer: Offer) -> bool:
+        """With no channel to know it by, a probe is the same one only while it keeps sending."""
+        heard_ms = use.set_aside.pop(offer.probe, None) if offer.anywhere else None
+        if heard_ms is None or (not offer.probe.channel and offer.time_ms - heard_ms > _SILENT_MS):
+            return False
+        use.set_aside[offer.probe] = offer.time_ms
+        return True
+
+    def _takes_over(self, patient: str, use: _InUse, last: Offer, offer: Offer) -> bool:
+        better = offer.rank < last.rank
+        same_sender = offer.probe.sender == last.probe.sender
+        same_place = offer.probe.place == last.probe.place
+        beside = same_sender and offer.time_ms - last.time_ms <= _SILENT_MS
+        # A socket that has never had a probe in it says nothing of a probe of another kind.
+        worked = offer.sound if better else use.sound_ms is not None or same_place
+        lesser = last if better else offer
+        if beside and worked and lesser.anywhere:
+            if self.set_aside(patient, lesser.probe, offer.time_ms) and lesser.probe.channel:
+                self.newly_set_aside.append((patient, lesser.probe, offer.time_ms))
+            return better
+        if not offer.sound or better or use.sound_ms is None:
+            return offer.sound
+        fills_gaps = offer.probe.signal in _FILL_EACH_OTHERS_GAPS and not same_place
+        wait_ms = _GAP_MS if fills_gaps or not same_sender else _SILENT_MS
+        return offer.time_ms - use.sound_ms > (0 if fills_gaps and not last.sound else wait_ms)
+
+
+@lru_cache(maxsize=1024)
+def _is_preferred(pattern: str, label: Label) -> bool:
+    return bool(re.search(pattern, f"{label.text}@{label.channel}"))
+
+
+@lru_cache(maxsize=1024)
+def _natural(channel: str) -> str:
+    """Sorts channel 1.2 before 1.10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(9), channel)

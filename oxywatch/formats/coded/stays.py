@@ -1,0 +1,124 @@
+"""Which stay a record number stands for, through readmissions and merges.
+
+A first stay is named by the record's own pseudonym, and later ones by that and a number. Each link
+from a record to another stay is also a note in that stay, from which a server learns it again.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from oxywatch.monitor.times import NEVER_MS
+
+_READMITTED, _MERGED = "Readmitted: a new stay of the record ", "Merged with the record "
+_NOTE = re.compile(rf"({_READMITTED}|{_MERGED})(\S+)")
+
+Draft = dict[str, Any]
+"""An event with its patient, but no time."""
+
+
+class Stays:
+    def __init__(self, known: Callable[[str], int] | None = None) -> None:
+        """`known` says how much a server knows of a stay: 0 for nothing. A file gives none."""
+        self._known = known
+        self._stays: dict[str, list[str]] = {}
+        """Of each record that has any but its first, the oldest first."""
+        self._discharged_ms: dict[str, int] = {}
+        self._visits: dict[str, str] = {}
+        self._admitted_ms: dict[str, int] = {}
+        self.absorbed: dict[str, str] = {}
+        """In a file, each stay that a merge has made part of another."""
+        self.in_earlier_files: set[str] = set()
+
+    def at(self, record: str, time_ms: int) -> str:
+        """What comes after a discharge belongs to the next stay, once there is one."""
+        if (stays := self._stays.get(record)) is None:
+            return record
+        return next(
+            (s for s in stays if time_ms <= self._discharged_ms.get(s, NEVER_MS)), stays[-1]
+        )
+
+    def record_of(self, stay: str) -> str:
+        """The record whose first stay or readmission this is."""
+        record = stay.rpartition("-")[0]
+        return record if _is_of(stay, record) and record in self._stays else stay
+
+    def admit(self, record: str, time_ms: int, visit: str = "") -> list[Draft]:
+        """Opens a new stay if the last has ended, or was admitted under another visit number."""
+        stay, drafts = self.at(record, time_ms), list[Draft]()
+        if visit and self._visits.get(stay, visit) != visit and self._admitted_ms[stay] < time_ms:
+            drafts.append({"type": "phase", "patient": stay, "phase": "discharged"})
+            self.discharge(stay, time_ms - 1)
+        if self._discharged_ms.get(stay, NEVER_MS) < time_ms:
+            taken = [
+                int(s.removeprefix(f"{record}-")) for s in self._of(record) if _is_of(s, record)
+            ]
+            stay = f"{record}-{max(taken, default=1) + 1}"
+            self._stays[record] = [*self._of(record), stay]
+            drafts.append(_note(stay, _READMITTED + record))
+        if visit and stay not in self._visits:
+            self._visits[stay], self._admitted_ms[stay] = visit, time_ms
+        return drafts
+
+    def discharge(self, stay: str, time_ms: int | None) -> None:
+        """None takes a discharge back."""
+        if time_ms is None:
+            self._discharged_ms.pop(stay, None)
+        else:
+            self._discharged_ms[stay] = time_ms
+
+    def merge(self, record: str, former: str, time_ms: int) -> list[Draft]:
+        """Both records go on in one stay: the one in care of which more is known."""
+        stays = self.at(record, time_ms), self.at(former, time_ms)
+        if stays[0] == stays[1]:
+            return []
+        kept, other = sorted(stays, key=lambda stay: -self._standing(stay, time_ms))
+        joining = former if kept == stays[0] else record
+        drafts = [_note(kept, _MERGED + joining)]
+        if self._standing(other, time_ms) > 0:
+            if self._known or other in self.in_earlier_files:
+                reason = f"Merged into {kept}"
+                drafts += [
+                    {"type": "phase", "patient": other, "phase": "discharged", "reason": reason}
+                ]
+            else:
+                self.absorbed = {a: kept if b == other else b for a, b in self.absorbed.items()}
+                self.absorbed[other] = kept
+        self._join(joining, kept, time_ms)
+        return drafts
+
+    def recall(self, stay: str, note: str, time_ms: int) -> None:
+        """Takes the notes of all stays in order of time, after their discharges."""
+        if not (link := _NOTE.fullmatch(note)) or stay in self._of(record := link[2]):
+            return
+        if link[1] == _MERGED:
+            self._join(record, stay, time_ms)
+        else:
+            # The stay before may have expired, and its discharge with it.
+            self._discharged_ms.setdefault(self._of(record)[-1], time_ms - 1)
+            self._stays[record] = [*self._of(record), stay]
+
+    def _of(self, record: str) -> list[str]:
+        return self._stays.get(record, [record])
+
+    def _standing(self, stay: str, time_ms: int) -> int:
+        if self._discharged_ms.get(stay, NEVER_MS) < time_ms:
+            return -1
+        return self._known(stay) if self._known else 1 + (stay in self.in_earlier_files)
+
+    def _join(self, record: str, kept: str, time_ms: int) -> None:
+        last = self._of(record)[-1]
+        if self._discharged_ms.get(last, NEVER_MS) < time_ms:
+            self._stays[record] = [*self._of(record), kept]
+            return
+        self._stays.setdefault(record, [record])
+        for stays in self._stays.values():
+            stays[:] = [kept if stay == last else stay for stay in stays]
+
+
+def _is_of(stay: str, record: str) -> bool:
+    return stay.startswith(f"{record}-") and stay.removeprefix(f"{record}-").isdecimal()
+
+
+def _note(stay: str, text: str) -> Draft:
+    return {"type": "mark", "patient": stay, "what": "note", "text": text}

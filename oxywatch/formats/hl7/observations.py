@@ -1,0 +1,164 @@
+"""The OBX segments of an order: what each measures, and its value unless it is flagged."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from oxywatch.errors import InputError
+from oxywatch.formats.coded.code_map import IGNORED, CodeMap, Sense
+from oxywatch.formats.coded.flags import bound_in, doubt_in
+from oxywatch.formats.coded.labels import NOT_OURS, UNKNOWN, Label, SentCode, Skipped, skipped
+from oxywatch.formats.hl7.segments import Segment, first
+from oxywatch.formats.vocabulary.codes import Meaning, entry_of, plain_code
+from oxywatch.formats.vocabulary.values import value_of
+from oxywatch.monitor.signals import SIGNALS
+
+WITHDRAWN = {"W", "D"}
+NOT_OBTAINED = {"X", "I", "N", "O"}
+SPECIMEN_ROW = re.compile(r"(?i)31208-2|66746-9|(specimen|sample)[ _]?(type|source|site)?")
+
+_RADIOMETER_ORIGINS = ("M", "C", "I", "E")
+"""Measured, calculated, entered and estimated. D marks a default that nobody entered."""
+_WAVEFORMS = ("NA", "MA", "CD", "ED")
+_PDS_MODULE = re.compile(r"21\d\d")
+_PDS_NO_VALUE = re.compile(r"-100(\.0*)?")
+
+
+@dataclass(slots=True)
+class Translation:
+    events: list[dict[str, Any]] = field(default_factory=list)
+    """Ready for `Intake.add`, but with `unnamed` in place of `patient` where the message names
+    nobody. That holds the bed and the sender."""
+    refusals: list[str] = field(default_factory=list)
+    """Why each value or event was left out."""
+    ignored: str = ""
+    """Why a sound message, or part of one, reaches no patient."""
+    skipped: list[Skipped] = field(default_factory=list)
+    known: list[tuple[Label, str]] = field(default_factory=list)
+    """Each label that stands for a signal."""
+
+
+class Obx(NamedTuple):
+    meaning: Meaning
+    label: Label
+    status: str
+    time: str
+    text: str
+    value: float | None
+    questioned: bool
+
+    def skip(self, why: str, found: Translation) -> None:
+        if self.value is not None:
+            found.skipped.append(skipped(self.label, why, self.text))
+
+
+def observations(
+    segments: list[Segment], sender: str, codes: CodeMap, found: Translation
+) -> list[Obx]:
+    """Each OBX of a signal, the preferred sources first. The rest are noted as skipped."""
+    panel = Label(tuple(_codes(first(segments, "OBR").parts(4))))
+    from_mindray = "mindray" in f"{sender} {panel.text} {panel.key}".lower()
+    rows = [segment for segment in segments if segment.name == "OBX"]
+    devices = dict(_flagged_devices(rows))
+    repeats: Counter[tuple[Label, str]] = Counter()
+    results = []
+    for obx in rows:
+        label, time = _label(obx, from_mindray), stated_time(obx.get(14))
+        repeats[label, time] += 1
+        if (count := repeats[label, time]) > 1:
+            label = label._replace(channel=f"{label.channel}#{count}")
+        # A structured number is `^7.4`, or `>^20` when it is only a bound.
+        text = "".join(obx.parts(5))
+        sense = codes.sense(label, panel) or _by_name(label, codes)
+        if sense and sense.meaning.signal and obx.get(2).upper() not in _WAVEFORMS:
+            inherited = [doubt for path, doubt in devices.items() if label.channel.startswith(path)]
+            found.known.append((label, sense.meaning.signal))
+            value = _value(obx, text, sense, label, "".join(inherited[:1]), found)
+            status = obx.get(11).upper()
+            results.append(Obx(sense.meaning, label, status, time, text, value, "?" in text))
+        elif text and not (sense and sense.meaning == IGNORED) and not describes_specimen(obx):
+            found.skipped.append(skipped(label, NOT_OURS if sense else UNKNOWN, text))
+    return sorted(results, key=lambda observation: observation.meaning.rank)
+
+
+def describes_specimen(obx: Segment) -> bool:
+    return any(map(SPECIMEN_ROW.fullmatch, obx.parts(3)))
+
+
+def stated_time(text: str) -> str:
+    """Mindray writes zeros for no time."""
+    return text if text.strip("0") else ""
+
+
+def flags_of(obx: Segment) -> list[str]:
+    return [flag for repeat in obx.repeats(8) for flag in repeat[:1]]
+
+
+def _codes(parts: list[str]) -> Iterator[SentCode]:
+    for at in (0, 3, 9):
+        code, text, system = [*parts[at : at + 3], "", "", ""][:3]
+        if code or text:
+            yield SentCode(code or text, system, text)
+
+
+def _label(obx: Segment, from_mindray: bool) -> Label:
+    codes, channel = tuple(_codes(obx.parts(3))), "^".join(obx.parts(4))
+    if len(codes) == 1 and not codes[0].system:
+        code, _, text = codes[0]
+        short = code.isdecimal() and len(code) <= 4
+        if short and (from_mindray or _PDS_MODULE.fullmatch(channel)):
+            codes = (SentCode(code, "PDS", text),)
+        elif text in _RADIOMETER_ORIGINS:
+            codes = (SentCode(code, "Radiometer"),)
+    site, method = (tuple(filter(None, obx.parts(number)[:2])) for number in (20, 17))
+    return Label(codes, "" if channel == "0" else channel, site, method)
+
+
+def _by_name(label: Label, codes: CodeMap) -> Sense | None:
+    """A lone local code may be an analyte's usual name, and PDS labels each pressure line."""
+    if not label.codes or any(
+        plain_code(c.code, c.system)[1] in ("ln", "sct") for c in label.codes
+    ):
+        return None
+    code, system, text = label.codes[0]
+    name = SentCode(text, system) if system == "PDS" else SentCode(code, "Radiometer", text)
+    if text == "D" or (system == "PDS" and "-" not in text and text.lower() != "etco2"):
+        return None
+    return codes.sense(label._replace(codes=(name,))) if entry_of(*name[:2]) else None
+
+
+def _flagged_devices(rows: list[Segment]) -> Iterator[tuple[str, str]]:
+    """In IHE's tree, the flags of a device such as 1.2.0.0 hold for all that starts `1.2.`."""
+    for obx in rows:
+        if obx.get(4).endswith(".0") and not obx.get(5) and (doubt := doubt_in(flags_of(obx))):
+            yield re.sub(r"(\.0)+$", "", obx.get(4)) + ".", doubt
+
+
+def _value(
+    obx: Segment, text: str, sense: Sense, label: Label, doubt: str, found: Translation
+) -> float | None:
+    signal, flags = sense.meaning.signal, flags_of(obx)
+    is_pds = label.codes[0].system == "PDS"
+    if obx.get(11).upper() in WITHDRAWN or (is_pds and _PDS_NO_VALUE.fullmatch(text)):
+        return None
+    # A gas that its analyser questions is kept, and says so. A monitor will soon send another.
+    questioned = "?" in text and sense.meaning.event != "gas"
+    doubt = doubt or doubt_in([*flags, "?" * questioned])
+    if obx.get(11).upper() in NOT_OBTAINED:
+        doubt = doubt or doubt_in(["NAV"])
+    if doubt:
+        if any(map(str.isdecimal, text)):
+            found.skipped.append(skipped(label, doubt, text.lstrip("?")))
+        return None
+    units = (SIGNALS[signal].unit,) if is_pds and not obx.get(6) else obx.parts(6)[:2]
+    try:
+        if sum(map(bool, obx.parts(5)[1:])) > 1:
+            raise InputError(f"{signal} is not a number")
+        number = text.lstrip("? ")
+        bound = "" if number[:1] in "<>" else bound_in(flags)
+        return value_of(signal, bound + number, *sense.units(*units))
+    except InputError as error:
+        found.refusals.append(str(error))
+        return None

@@ -1,0 +1,110 @@
+"""What a server's HL7 and FHIR receivers share, and learn again from the journal's rows."""
+
+import json
+import re
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from oxywatch.formats.coded.code_map import CodeMap
+from oxywatch.formats.coded.feed import Feed
+from oxywatch.formats.coded.labels import Skipped
+from oxywatch.formats.coded.probes import Probe
+from oxywatch.formats.coded.stays import Stays
+from oxywatch.monitor.events import LIVE
+from oxywatch.monitor.signals import SIGNALS
+from oxywatch.monitor.times import parse_ms, rfc3339
+from oxywatch.streams.host import Host, HostUnavailableError, Receipt
+from oxywatch.streams.listeners.submission import submit_events
+
+_AUTHOR = "feed"
+_WAIT_FOR_START_S = 5
+_LOOK_EVERY_MS = 5_000
+"""For what the page, or another server, has said."""
+_SET_ASIDE = re.compile(r"A second probe is not used for .*?: (\[.*\])")
+
+
+class LiveFeed:
+    def __init__(self, host: Host, map_path: Path | None = None) -> None:
+        self._host, self._codes, self._lock = host, CodeMap(map_path), threading.RLock()
+        self._looked_ms: int | None = None
+        self._start_again()
+
+    @contextmanager
+    def reading(self, *, afresh: bool = False) -> Iterator[Feed]:
+        """Raises HostUnavailableError until the stays are known, lest a value reach an old one."""
+        give_up_s = time.monotonic() + _WAIT_FOR_START_S
+        while self._looked_ms is None and self._host.health().state == "starting":
+            if time.monotonic() > give_up_s:
+                raise HostUnavailableError("the server is still starting")
+            time.sleep(0.05)
+        with self._lock:
+            now_ms = self._host.now_ms()
+            if afresh or self._looked_ms is None or abs(now_ms - self._looked_ms) >= _LOOK_EVERY_MS:
+                self._learn()
+                self._looked_ms = now_ms
+            yield self._feed
+
+    def submit(
+        self, events: Sequence[dict[str, Any]], skipped: Sequence[Skipped], source: str, route: str
+    ) -> Receipt:
+        """Returns once they are durable, with a note of each probe that has been set aside."""
+        with self._lock:
+            probes = self._feed.probes
+            aside, probes.newly_set_aside = probes.newly_set_aside, []
+        notes = (_note_of(*each) for each in aside)
+        stated = [
+            event | {"source": source} | ({"by": _AUTHOR} if event["type"] == "mark" else {})
+            for event in (*events, *notes)
+        ]
+        try:
+            receipt = submit_events(self._host, stated, route)
+        except HostUnavailableError:
+            self._start_again()  # what it concluded from this message may not have been stored
+            raise
+        self._host.troubles.skipped.note(source, skipped, self._host.now_ms())
+        return receipt
+
+    def _start_again(self) -> None:
+        with self._lock:
+            self._feed = Feed(self._codes, stays=Stays(self._how_well_known))
+            self._looked_ms = None
+            self._versions: dict[str, int] = {}
+            self._phases: dict[str, tuple[str, str]] = {}
+
+    def _learn(self) -> None:
+        versions, notes = self._host.rows.patients(LIVE), []
+        for stay in (s for s, version in versions.items() if self._versions.get(s) != version):
+            rows = self._host.rows.read(LIVE, stay, "events")
+            phases = [(row["what"], row["time"]) for row in rows if row["kind"] == "phase"]
+            # Rows may lag behind what this feed has just read, so only a change is news.
+            if phases and phases[-1] != self._phases.get(stay):
+                phase, since = self._phases[stay] = phases[-1]
+                self._feed.stays.discharge(stay, parse_ms(since) if phase == "discharged" else None)
+            own = (row for row in rows if row.get("by") == _AUTHOR)
+            notes += [(parse_ms(row["time"]), stay, row.get("text", "")) for row in own]
+        self._versions = versions
+        for time_ms, stay, text in sorted(notes):
+            self._feed.stays.recall(stay, text, time_ms)
+            if probe := _SET_ASIDE.fullmatch(text):
+                with suppress(ValueError, TypeError):
+                    self._feed.probes.set_aside(stay, Probe(*json.loads(probe[1])), time_ms)
+
+    def _how_well_known(self, stay: str) -> int:
+        cases = self._host.rows.read(LIVE, stay, "cases", 1)
+        facts = sum(name in case for case in cases for name in ("bed", "circulation", "limits"))
+        return (stay in self._versions) + len(cases) + facts
+
+
+def _note_of(patient: str, probe: Probe, time_ms: int) -> dict[str, Any]:
+    text = f"A second probe is not used for {SIGNALS[probe.signal].label}: {json.dumps(probe)}"
+    return {
+        "type": "mark",
+        "patient": patient,
+        "time": rfc3339(time_ms),
+        "what": "note",
+        "text": text,
+    }

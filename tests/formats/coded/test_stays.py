@@ -1,0 +1,68 @@
+"""Whose values a file of HL7 holds."""
+
+import pytest
+
+from tests.formats.coded.senders import RECORD, adt, from_hl7, obx, oru, pseudonym
+from tests.formats.files import convert
+
+FIRST = pseudonym(RECORD)
+
+
+def rate(minute, **header):
+    return oru(minute, obx("8867-4^^LN", 100 + minute, "/min"), **header)
+
+
+def rates(found):
+    return {event["hr_bpm"] - 100: event["patient"] for event in found.events if "hr_bpm" in event}
+
+
+@pytest.mark.parametrize("record", ["", "0", "UNKNOWN", '""'])
+@pytest.mark.parametrize("beds", [("A^^1", "A^^2"), ("^^A&1&3232235777&0&0", "^^A&2&7&0&0")])
+def test_two_beds_with_no_patient_number_are_two_patients(tmp_path, record, beds):
+    messages = [rate(minute, record=record, bed=beds[minute % 2]) for minute in range(3)]
+
+    assert rates(from_hl7(tmp_path, *messages)) == {0: "feed A 1", 1: "feed A 2", 2: "feed A 1"}
+    assert rates(from_hl7(tmp_path, *messages, patient="A 2")) == {1: "A 2"}
+    assert "2 beds" in from_hl7(tmp_path, *messages, patient="p1").said
+
+
+def test_a_readmission_is_a_new_stay_and_a_late_result_finds_the_old_one(tmp_path):
+    story = [
+        adt("A01", 0),
+        rate(1),
+        adt("A03", 5),
+        adt("A01", 50),
+        adt("A01", 50),
+        rate(51),
+        rate(4),
+    ]
+    story += [adt("A03", 60), adt("A01", 70), rate(71)]
+
+    expected = {1: FIRST, 4: FIRST, 51: f"{FIRST}-2", 71: f"{FIRST}-3"}
+    assert rates(from_hl7(tmp_path, *story)) == expected
+    assert rates(from_hl7(tmp_path, *story, patient=RECORD))[51] == f"{RECORD}-2"
+
+    (folder := tmp_path / "apart").mkdir()
+    for number, message in enumerate(story):
+        (folder / f"{number}.hl7").write_bytes(message.encode())
+    assert rates(convert(folder)) == expected
+
+
+def test_a_cancelled_discharge_goes_on_with_the_same_stay(tmp_path):
+    story = adt("A01", 0), adt("A03", 5), adt("A13", 6), adt("A01", 7), rate(8)
+
+    assert rates(from_hl7(tmp_path, *story)) == {8: FIRST}
+
+
+def test_another_visit_number_is_a_new_stay_though_no_discharge_came(tmp_path):
+    story = adt("A01", 0, visit="V1"), adt("A01", 2, visit="V1"), rate(3), adt("A01", 9, visit="V2")
+
+    assert rates(from_hl7(tmp_path, *story, rate(10))) == {3: FIRST, 10: f"{FIRST}-2"}
+
+
+def test_a_merge_makes_two_records_one_patient(tmp_path):
+    story = rate(0, record="TEMP-1"), rate(1), adt("A40", 2, "MRG|TEMP-1"), rate(3, record="TEMP-1")
+
+    assert rates(from_hl7(tmp_path, *story)) == dict.fromkeys((0, 1, 3), FIRST)
+    assert set(rates(from_hl7(tmp_path, *story, patient="TEMP-1"))) == {0, 1, 3}
+    assert "MRG-1" in from_hl7(tmp_path, adt("A40", 2)).said
