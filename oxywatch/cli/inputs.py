@@ -51,7 +51,7 @@ def _read_options(
         _option("Seconds to add to one file's times. Repeat for more.", metavar="FILE=SECONDS"),
     ] = None,
     all_unused: Annotated[
-        bool, _option("Name all that is skipped, not only the 40 commonest.", "--all-unused")
+        bool, _option("Name all that is skipped, not only the commonest.", "--all-unused")
     ] = False,
 ) -> ReadOptions:
     try:

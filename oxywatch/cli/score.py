@@ -1,6 +1,8 @@
 """`score` and `convert`: recordings in, files out, with no server."""
 
+import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -14,10 +16,12 @@ from oxywatch.errors import InputError
 from oxywatch.formats.files.options import ReadOptions
 
 if TYPE_CHECKING:
+    from oxywatch.monitor.columns import Row
     from oxywatch.monitor.events import Frame
     from oxywatch.monitor.kit import Kit
 
-_SHOWN = 5
+_KINDS_SHOWN = 8
+_NUMBER = re.compile(r"(?<![\w.])-?\d[\d.,e+]*")
 
 
 @reads_recordings
@@ -51,6 +55,7 @@ def score(
         write_tables(parts(), out)
         patients = len(recording.frames)
         print(f"{patients} patients scored, {rejected} rejected. Tables: {out}", file=sys.stderr)
+        _print_rejected(recording.rejected, options.all_unused)
 
 
 def _lines(frame: "Frame", end_ms: int, kit: "Kit") -> tuple[dict[str, str], int]:
@@ -78,5 +83,17 @@ def convert(
         if recording.frames:
             count = write_events(to_events(recording.frames), out)
             print(f"{count} events written, {len(recording.rejected)} rejected.", file=sys.stderr)
-        for row in recording.rejected[:_SHOWN]:
-            print(f"  {row['source']}:{row.get('line', '')}: {row['reason']}", file=sys.stderr)
+        _print_rejected(recording.rejected, options.all_unused)
+
+
+def _print_rejected(rejected: list["Row"], whole: bool) -> None:
+    """The first of each kind, with how many are like it."""
+    kinds = defaultdict(list)
+    for row in rejected:
+        kinds[_NUMBER.sub("", row["reason"])].append(row)
+    shown = sorted(kinds.values(), key=len, reverse=True)[: None if whole else _KINDS_SHOWN]
+    for row, *others in shown:
+        like = f" (and {len(others)} like it)" if others else ""
+        print(f"  {row['source']}:{row.get('line', '')}: {row['reason']}{like}", file=sys.stderr)
+    if more := len(kinds) - len(shown):
+        print(f"  and {more} more kinds, which --all-unused names", file=sys.stderr)

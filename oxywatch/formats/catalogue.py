@@ -35,7 +35,8 @@ _BY_FIRST_BYTES = {
     "hl7": rb"(\A(\xef\xbb\xbf)?|[\r\n\x01\x02\x0b])(MSH|FHS|BHS)\|\^~",
     "physionet2012": rb"(?is)\A(?=.*\bparameter\b.*\brecordid\b|[\W\d]*:00\W+recordid\b)",
     "radiometer": rb"(?is)\A(?=.*sample #)(?=.*(sample type|error code))",
-    "vscapture": rb"(?i)\b(ECG_HR\b.*\b(NIBP_Systolic|P1_Mean)|SystemLocalTime|NOM_ECG_CARD)",
+    "vscapture": rb"(?im)\b(ECG_HR\b.*\b(NIBP_Systolic|P1_Mean)|System ?Local ?Time)"
+    rb"|\bRelative ?Time\b.*\bNOM[_ ]|^\W*Time\W+NOM_",
     # A time, then 18 fields of exactly four characters.
     "cdi500": rb"\d\d:\d\d:\d\d(\t[^\t\r\n]{4}){18}",
 }

@@ -19,7 +19,12 @@ _FORMS = {
     "comma": re.compile(r"[+-]?([1-9]\d{0,2}(\.\d{3})+|\d*)(,\d*)?(e.*)?", re.IGNORECASE),
 }
 _PLAIN = str.maketrans({"−": "-", "\xa0": " ", "\u202f": " ", "\u2009": " "})
+_PLAIN |= {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}  # full-width forms
 _LONGEST = 40
+_GROUPED = re.compile(r"\d{1,3}([,. ']\d{3})+")
+_WITH_EXPONENT = re.compile(r"(\d)[.,](\d+)[eE]\+(\d\d)")
+_SHOWN_IN_FULL = 6
+"""The digits that a spreadsheet keeps when it writes an exponent."""
 _UNMISTAKABLE = re.compile(r"-?\d{1,9}(\.(\d\d?|\d{4,20}))?", re.ASCII)
 _MARKED = re.compile(r"(?P<bound>[<>≤≥]=?|=)?\s*(?P<number>.*)", re.DOTALL)
 _BRACKETED = re.compile(r"[(\[][^()\[\]]*\d[^()\[\]]*[)\]]")
@@ -57,6 +62,32 @@ def is_missing(cell: str) -> bool:
 def count_values(cells: Iterable[str]) -> int:
     """How many cells are not missing."""
     return sum(count for cell, count in Counter(cells).items() if not is_missing(cell))
+
+
+def whole_number(cell: str) -> str:
+    """The digits of a counter that a spreadsheet wrote as 2843.0, 2,843 or 2.843E+03."""
+    if cell.isascii() and cell.isdigit():
+        return cell
+    digits = cell.strip().translate(_PLAIN)
+    if _GROUPED.fullmatch(digits):
+        return re.sub(r"\D", "", digits)
+    return record_number(digits)
+
+
+def record_number(cell: str) -> str:
+    """An identifier without the ".0" or the exponent that a spreadsheet gave it.
+
+    Raises InputError where it was rounded, since two patients could then share it.
+    """
+    if found := _WITH_EXPONENT.fullmatch(cell):
+        digits, length = found[1] + found[2], int(found[3]) + 1
+        if len(digits) < length > _SHOWN_IN_FULL:
+            raise InputError(
+                "a spreadsheet has rounded its identifiers, as in 1.23457E+11; "
+                "export them again as text"
+            )
+        return cell if digits[length:].strip("0") else digits.ljust(length, "0")[:length]
+    return re.sub(r"^(\d+)[.,]0$", r"\1", cell)
 
 
 def decimal_mark(cells: Iterable[str], separator: str = "") -> str | None:

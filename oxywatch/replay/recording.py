@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from oxywatch.errors import InputError
 from oxywatch.formats.catalogue import reader_for, recordings_in
 from oxywatch.formats.coded.reading_together import reading_together
+from oxywatch.formats.files.cardiac_index import outputs_of
 from oxywatch.formats.files.faults import named_faults
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.options import ReadOptions
@@ -42,11 +44,11 @@ def load(
 ) -> Recording:
     """Reads every input that can be read. The same patient in several files is one timeline."""
     options = options or ReadOptions()
-    paths = [path for given in inputs for path in recordings_in(given, options.format)]
+    paths = [*dict.fromkeys(p for given in inputs for p in recordings_in(given, options.format))]
     offsets_ms = _offsets_ms(paths, options.offsets_s)
     frames: list[Frame] = []
-    rejected: list[Row] = []
-    failures, notes, unused = [], [], {}
+    intakes: dict[Path, FileIntake] = {}
+    failures = []
     for done, path in enumerate(paths):
 
         def report_file(fraction_done: float, done: int = done) -> None:
@@ -54,17 +56,26 @@ def load(
 
         report_file(0)
         intake = FileIntake(str(path), options.patient or path.stem[:MAX_NAME], report_file)
+        intakes[path] = intake
         try:
             found = _read(path, options, intake)
         except InputError as error:
             failures.append(f"{path}: {error}")
+            intake.cardiac_indices.clear()
         else:
             frames += [_shifted(frame, offsets_ms[path]) for frame in found]
-        rejected += intake.rejected
-        notes += [f"{path}: {note}" for note in intake.notes]
-        unused[str(path)] = intake.unused
-    notes += unused_notes(unused, options.all_unused)
     frames = _merged(frames)
+    for path, intake in intakes.items():
+        if intake.cardiac_indices:
+            frames = _merged(frames + outputs_of(intake, frames, offsets_ms[path]))
+    rejected = [row for intake in intakes.values() for row in intake.rejected]
+    notes = [f"{path}: {note}" for path, intake in intakes.items() for note in intake.notes]
+    notes += unused_notes({i.source: i.unused for i in intakes.values()}, options.all_unused)
+    if shared := sum(map(_shared_instants, frames)):
+        notes.append(
+            f"{shared} values share their time with another value of their signal, "
+            "and a minute's mean takes both"
+        )
     if options.circulation:
         for frame in frames:
             _state_circulation(frame, options.circulation)
@@ -92,10 +103,16 @@ def _read(path: Path, options: ReadOptions, intake: FileIntake) -> list[Frame]:
     with named_faults():
         reader_for(path, options)(path, options, intake)
     frames = intake.frames()
-    if not frames and not intake.understood:
+    if not (frames or intake.understood or intake.cardiac_indices):
         first = [f": {row['reason']}" for row in intake.rejected[:1]]
         raise InputError("".join(["it holds no usable event", *first]))
     return frames
+
+
+def _shared_instants(frame: Frame) -> int:
+    """What no reader can settle: events as a feed sent them, overlapping files, coarse clocks."""
+    samples = frame.samples.by_source().distinct()
+    return int(((np.diff(samples.time_ms) == 0) & (np.diff(samples.signal) == 0)).sum())
 
 
 def _offsets_ms(paths: Sequence[Path], offsets_s: Mapping[str, float]) -> dict[Path, int]:

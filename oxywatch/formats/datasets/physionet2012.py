@@ -9,21 +9,41 @@ from math import isnan
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from oxywatch.errors import InputError
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.grids import Cells, read_grids
 from oxywatch.formats.files.options import ReadOptions
+from oxywatch.formats.files.sources import Trace, add_vitals, without_clashes
+from oxywatch.formats.files.zeros import ZEROS
+from oxywatch.formats.vocabulary.names import Source
+from oxywatch.formats.vocabulary.values import can_be_zero
 from oxywatch.monitor.events import LIVE
 from oxywatch.monitor.intake import rejection
-from oxywatch.monitor.numerals import count_values, decimal_mark, parse_number
+from oxywatch.monitor.numerals import count_values, decimal_mark, parse_number, read_number
 from oxywatch.monitor.signals import SIGNALS
+from oxywatch.monitor.times import MINUTE_MS, to_ms
 
 DEFAULT_DATE = date(2012, 1, 1)
 _UNKNOWN = -1
 _HEADER = ("time", "parameter", "value")
 
 _CASE = {"age": "age_days", "height": "height_cm", "weight": "weight_kg"}
-_VITALS = {"hr": "hr_bpm", "map": "map_mmhg", "nimap": "map_mmhg", "temp": "temp_c", "fio2": "fio2"}
+# Each signal's sources, best first.
+_VITALS = {
+    parameter: Source(signal, rank)
+    for signal, parameters in {
+        "hr_bpm": "hr",
+        "map_mmhg": "map nimap",
+        "sbp_mmhg": "sysabp nisysabp",
+        "dbp_mmhg": "diasabp nidiasabp",
+        "temp_c": "temp",
+        "fio2": "fio2",
+    }.items()
+    for rank, parameter in enumerate(parameters.split())
+}
+_SEXES = {0: "female", 1: "male"}
 _GAS = {
     "ph": "ph",
     "pao2": "po2_mmhg",
@@ -32,13 +52,14 @@ _GAS = {
     "hct": "hct_pct",
     "lactate": "lactate_mmol_l",
 }
-_SIGNALS = _CASE | _VITALS | _GAS
+_SIGNALS = _CASE | _GAS | {parameter: source.signal for parameter, source in _VITALS.items()}
 
 
 class _Line(NamedTuple):
     line: int
     minute: int
     parameter: str
+    label: str
     value: float
 
 
@@ -58,21 +79,37 @@ def read(path: Path, options: ReadOptions, intake: FileIntake) -> None:
     # The set is of adults in general intensive care.
     case: dict[str, Any] = {"circulation": options.circulation or "biventricular"}
     gases: dict[int, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    invasive = {e.minute for e in entries if e.parameter == "map" and e.value > 0}
-    for line, minute, parameter, value in sorted(entries, key=lambda entry: entry.minute):
-        name = _SIGNALS.get(parameter)
-        if not name or value == _UNKNOWN or (parameter == "nimap" and minute in invasive):
+    vitals: dict[str, list[_Line]] = defaultdict(list)
+    for entry in sorted(entries, key=lambda entry: entry.minute):
+        line, minute, parameter, label, value = entry
+        if value == _UNKNOWN or parameter == "recordid":
+            continue
+        if parameter == "gender" and value in _SEXES:
+            case["sex"] = _SEXES[int(value)]
+            continue
+        if not (name := _SIGNALS.get(parameter)):
+            intake.skip("parameters", label)
+            continue
+        if value == 0 and not can_be_zero(name):
+            intake.skip(ZEROS, label)
             continue
         value *= 365.25 if parameter == "age" else 1
         if refusal := SIGNALS[name].refusal(value):
             intake.rejected.append(rejection(refusal, source, line, LIVE, patient))
         elif parameter in _CASE:
-            case.setdefault(name, value)
+            intake.skip("later sizes", label, case.setdefault(name, value) != value)
         elif parameter in _VITALS:
-            add("vitals", minute, {name: value}, line)
+            vitals[parameter].append(entry)
         elif value not in gases[minute][name]:
             gases[minute][name].append(value)
 
+    traces = []
+    for parameter, own in vitals.items():
+        lines, minutes, _, labels, numbers = map(np.array, zip(*own, strict=True))
+        time_ms = to_ms(start) + minutes * MINUTE_MS
+        trace = Trace(str(labels[0]), _VITALS[parameter], time_ms, numbers, lines)
+        traces.append(without_clashes(trace, source, intake))
+    add_vitals(traces, patient, source, intake)
     add("case", 0, case)
     for minute, results in gases.items():
         for values in zip_longest(*results.values()):
@@ -102,14 +139,23 @@ def _entries(path: Path, options: ReadOptions, intake: FileIntake) -> Iterator[_
         try:
             clock, parameter, cell = (row[position] for position in positions)
             elapsed = re.fullmatch(r"(\d{1,4}):([0-5]\d)(:00(\.0+)?)?", clock)
-            value, unit = parse_number(cell, mark)
-            if elapsed is None or unit or any(row[len(header) :]):
+            if elapsed is None or any(row[len(header) :]):
                 raise ValueError
+            if signal := _SIGNALS.get(parameter.lower()):
+                value, unit = read_number(signal, cell, mark)
+            else:
+                value, unit = parse_number(cell, mark)
+            if unit:
+                raise ValueError
+        except InputError as error:
+            intake.reject(str(error), intake.source, line)
+            continue
         except (ValueError, IndexError):
             intake.reject("not a row of `HH:MM,parameter,number`", intake.source, line)
             continue
         if not isnan(value):
-            yield _Line(line, int(elapsed[1]) * 60 + int(elapsed[2]), parameter.lower(), value)
+            minute = int(elapsed[1]) * 60 + int(elapsed[2])
+            yield _Line(line, minute, parameter.lower(), parameter, value)
 
 
 def _header_score(cells: Cells) -> int:

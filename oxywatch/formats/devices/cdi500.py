@@ -8,12 +8,13 @@ from statistics import median
 import numpy as np
 
 from oxywatch.errors import InputError
-from oxywatch.formats.devices.cdi_line import CdiLine, parse_line
+from oxywatch.formats.devices.cdi_line import UNUSED_FIELDS, CdiLine, parse_line
 from oxywatch.formats.files.channels import without_steps_back
 from oxywatch.formats.files.clocks import read_times
 from oxywatch.formats.files.device_tables import numbered_lines
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.options import ReadOptions
+from oxywatch.monitor.numerals import count_values
 
 _DAY_S = 86_400
 
@@ -33,6 +34,8 @@ def read(path: Path, options: ReadOptions, intake: FileIntake) -> None:
     if not rows:
         return
 
+    for position, name in UNUSED_FIELDS.items():
+        intake.skip("fields", name, count_values(row.cells[position] for row in rows.values()))
     _note_clock_error(list(rows.values()), intake)
     stamps = [(row.logged or row.clock).isoformat() for row in rows.values()]
     lines = list(rows)

@@ -22,6 +22,10 @@ _POSITIONS = {
     "hct_pct": 17,
     "hb_g_dl": 18,
 }
+UNUSED_FIELDS = {
+    1: "arterial pH", 2: "arterial CO2", 5: "HCO3", 6: "BE", 8: "K+", 9: "VO2", 12: "venous pH",
+    13: "venous CO2", 14: "venous O2",
+}  # fmt: skip
 _ARTERIAL_CO2 = 2
 _LOGGER_STAMP = re.compile(r"\s*\[(\d[^\]]*)\]")
 _DEVICE_CLOCK = re.compile(r"\s*\D?\s*(\d{1,2}):(\d\d):(\d\d)\s*")
@@ -39,6 +43,7 @@ class CdiLine(NamedTuple):
     bsa_m2: float | None
     refusals: list[str]
     """Why each unreadable value was left out."""
+    cells: list[str]
 
     def event(self, patient: str, moment: datetime) -> dict[str, Any]:
         return {"type": "cpb", "patient": patient, "time": moment, **self.values}
@@ -61,11 +66,12 @@ def parse_line(text: str) -> CdiLine | None:
         time_of_day = time(int(clock[1]), int(clock[2]), int(clock[3]))
     except ValueError:
         raise InputError("the line's time is not a real one") from None
-    values, refusals = _values([field.strip(" %") for field in fields] + [""] * FIELD_COUNT)
+    cells = [field.strip(" %") for field in fields] + [""] * (FIELD_COUNT - len(fields))
+    values, refusals = _values(cells)
     if "venous_temp_c" in values:  # blood leaving the body is the CDI's nearest to its temperature
         values["temp_c"] = values["venous_temp_c"]
     bsa_m2 = values.pop("bsa_m2", None)
-    return CdiLine(logged, time_of_day, values, bsa_m2, refusals)
+    return CdiLine(logged, time_of_day, values, bsa_m2, refusals, cells)
 
 
 def _padded(fields: list[str]) -> bool:

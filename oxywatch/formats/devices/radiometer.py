@@ -1,9 +1,11 @@
 """The patient log of a Radiometer ABL blood gas analyser, exported as CSV."""
 
 import re
+import unicodedata
 from collections import Counter
 from datetime import UTC, datetime
 from functools import lru_cache
+from itertools import groupby
 from math import isnan
 from pathlib import Path
 from typing import Any
@@ -19,10 +21,16 @@ from oxywatch.formats.hl7.results import questioned_by_analyser
 from oxywatch.formats.pseudonyms import load_pseudonyms
 from oxywatch.formats.vocabulary.codes import RADIOMETER, meaning_of
 from oxywatch.formats.vocabulary.sites import CONTROL, is_control, site_of, unusable
+from oxywatch.formats.vocabulary.units import is_unit
 from oxywatch.formats.vocabulary.values import value_of
+from oxywatch.monitor.numerals import count_values, record_number, whole_number
 from oxywatch.settings import load_settings
 
 _DEFAULT_FIO2 = 0.21
+_DESCRIBING = {
+    "time", "draw time", "sample #", "patient id", "sample type", "sample site", "approval status",
+    "error code",
+}  # fmt: skip
 _NOTES = {
     "questioned": "gases with a value that the analyser questioned, kept with a `reason`: {}",
     "default": "gases whose FiO2 is left out, since 21% is also the analyser's default: {}",
@@ -32,14 +40,14 @@ _NOTES = {
 
 def read(path: Path, options: ReadOptions, intake: FileIntake) -> None:
     rows = list(table_rows(path, "Sample #", options, intake))
-    patients = _patients({_text(row, "patient id") for row in rows} - {""}, options, intake)
+    patients = _patients({_record(row) for row in rows} - {""}, options, intake)
     # Every patient's dates help to settle the order of day and month.
     stamps = parse_stamps([_drawn(row) for row in rows], options)
     wanted = []
     for index, row in enumerate(rows):
-        if _text(row, "patient id") in patients:
+        if _record(row) in patients:
             wanted.append(index)
-        elif not _text(row, "patient id") and not options.patient:
+        elif not _record(row) and not options.patient:
             intake.reject(UNNAMED, intake.source, row.line)
     rows = [rows[index] for index in wanted]
     stamps = Stamps(*(column[wanted] for column in stamps))
@@ -48,6 +56,7 @@ def read(path: Path, options: ReadOptions, intake: FileIntake) -> None:
     found = {signal for header in {row.header for row in rows} for signal in _results(header)}
     if absent := [names.split()[0] for signal, names in RADIOMETER.items() if signal not in found]:
         intake.note(f"it has no column for {', '.join(absent)}")
+    _count_unused(rows, intake)
     counts: Counter[str] = Counter()
     for row, at_ms in zip(rows, time_ms.tolist(), strict=True):
         if isnan(at_ms) or not (gas := _gas(row, options, intake)):
@@ -56,11 +65,20 @@ def read(path: Path, options: ReadOptions, intake: FileIntake) -> None:
             del gas["fio2"]
             counts["default"] += 1
         counts.update(questioned="reason" in gas, unsited=gas["site"] is None)
-        gas["patient"] = patients[_text(row, "patient id")]
+        gas["patient"] = patients[_record(row)]
         gas["time"] = datetime.fromtimestamp(at_ms / 1000, UTC)
         intake.add(gas, intake.source, row.line)
     for name, count in (+counts).items():
         intake.note(_NOTES[name].format(count))
+
+
+def _count_unused(rows: list[ExportedRow], intake: FileIntake) -> None:
+    for header, same in groupby(rows, key=lambda row: row.header):
+        read = {column for column, _, _ in _results(header).values()}
+        columns = zip(header, zip(*(row.cells for row in same), strict=False), strict=False)
+        for column, (name, cells) in enumerate(columns):
+            if column not in read and name.lower() not in _DESCRIBING:
+                intake.skip("columns", name.replace('"', ""), count_values(cells))
 
 
 def _patients(records: set[str], options: ReadOptions, intake: FileIntake) -> dict[str, str]:
@@ -76,7 +94,7 @@ def _gas(row: ExportedRow, options: ReadOptions, intake: FileIntake) -> dict[str
         intake.reject(str(reason), intake.source, row.line)
 
     specimen = _text(row, "sample type"), _text(row, "sample site")
-    if reason := CONTROL if is_control(_text(row, "patient id")) else unusable(*specimen):
+    if reason := CONTROL if is_control(_record(row)) else unusable(*specimen):
         refuse(reason)
         return None
     if _text(row, "approval status").lower() == "rejected":
@@ -99,12 +117,22 @@ def _gas(row: ExportedRow, options: ReadOptions, intake: FileIntake) -> dict[str
     if not values.keys() - {"fio2"}:
         refuse("the sample gave no result that oxywatch uses")
         return None
-    gas = {"type": "gas", "site": None, "sample": _text(row, "sample #") or None, **values}
+    gas = {"type": "gas", "site": None, "sample": _sample(row), **values}
     try:
         gas["site"] = site_of(*specimen) or options.site
     except InputError as error:
         refuse(error)
     return gas | ({"reason": questioned_by_analyser(questioned)} if questioned else {})
+
+
+def _record(row: ExportedRow) -> str:
+    return record_number(_text(row, "patient id"))
+
+
+def _sample(row: ExportedRow) -> str | None:
+    """Gases that share one replace each other, so a cell with no digit must not count."""
+    number = whole_number(_text(row, "sample #"))
+    return number if re.search(r"[1-9]", number) else None
 
 
 def _drawn(row: ExportedRow) -> str:
@@ -127,7 +155,12 @@ def _results(header: tuple[str, ...]) -> dict[str, tuple[int, str, str]]:
     """Each signal's column, name and unit. Of two named tHb, the later is the measured one."""
     results = {}
     for column, heading in enumerate(header):
-        name, unit = [*re.split(r"\s+[(\[]", heading.replace('"', "")), ""][:2]
+        name, unit = unicodedata.normalize("NFKC", heading).replace('"', ""), ""
+        # pO2(T) and pO2(v) are other quantities, so only a unit is taken off a name.
+        if (found := re.fullmatch(r"(.+?)( *)[(\[]([^(\[]*)[)\]]", name)) and (
+            found[2] or is_unit(found[3])
+        ):
+            name, unit = found[1], found[3]
         if meaning := meaning_of(name.replace(" ", ""), "radiometer"):
-            results[meaning.signal] = column, name, unit.rstrip(")]")
+            results[meaning.signal] = column, name, unit
     return results

@@ -9,9 +9,10 @@ import numpy as np
 from vitaldb import VitalFile
 
 from oxywatch.errors import InputError
-from oxywatch.formats.files.channels import Channel, add_channels, is_known
+from oxywatch.formats.files.channels import Channel, add_channels
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.options import ReadOptions
+from oxywatch.monitor.validation import quoted
 
 _NUMERIC = 2
 
@@ -23,7 +24,6 @@ def read(path: Path, options: ReadOptions, intake: FileIntake) -> None:
     try:
         listed = VitalFile(local, header_only=True).trks
         numeric = [name for name, track in listed.items() if track.type == _NUMERIC]
-        known = [name for name in numeric if is_known(name)]
         intake.report(0.5)
         tracks = VitalFile(local, numeric).trks if numeric else {}
     except (ValueError, IndexError, KeyError, struct.error) as error:
@@ -35,11 +35,11 @@ def read(path: Path, options: ReadOptions, intake: FileIntake) -> None:
             np.array([record["dt"] for record in tracks[name].recs], dtype=np.float64) * 1000,
             np.array([record["val"] for record in tracks[name].recs], dtype=np.float64),
         )
-        for name in known
+        for name in numeric
     )
     add_channels(channels, options, intake)
-    for name in (name for name in numeric if name not in known):
-        intake.skip("numeric tracks", name, len(tracks[name].recs))
+    if others := [quoted(name) for name in listed if name not in numeric]:
+        intake.note(f"waveforms and text are not read: {', '.join(others)}")
 
 
 def _check_whole(path: Path, intake: FileIntake) -> None:

@@ -11,8 +11,6 @@ from oxywatch.errors import InputError
 from oxywatch.formats.files.channels import (
     Channel,
     add_channels,
-    is_known,
-    signal_of,
     without_steps_back,
 )
 from oxywatch.formats.files.clocks import place
@@ -20,13 +18,14 @@ from oxywatch.formats.files.device_tables import ExportedRow, table_rows
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.options import ReadOptions
 from oxywatch.formats.files.stamps import Stamps, parse_stamps
+from oxywatch.formats.vocabulary.names import key, source_named
 from oxywatch.formats.vocabulary.values import number_and_unit
 from oxywatch.models.oxygen import Column
-from oxywatch.monitor.numerals import is_missing
+from oxywatch.monitor.numerals import count_values
 from oxywatch.monitor.times import MINUTE_MS
 
 _CLOCKS = ("date", "time", "relativetime", "systemlocaltime")
-_UNSITED_PRESSURE = re.compile(r"(?i)P\d_Mean")
+_UNSITED_PRESSURE = re.compile(r"(?i)P\d.Mean")
 _STAMP = r"\d\d/\d\d/\d{4} \d\d:\d\d:\d\d"
 _UNBROKEN_ROW = re.compile(rf"(?<=[\d-])(?={_STAMP}|Time,)")
 
@@ -37,26 +36,25 @@ def read(path: Path, options: ReadOptions, intake: FileIntake) -> None:
     # By name and, for a name that a header has twice, its occurrence: rows and their values.
     readings: dict[tuple[str, int], dict[int, float]] = defaultdict(dict)
     header: tuple[str, ...] = ()
-    names: dict[str, None] = {}
+    unused: dict[str, list[str]] = defaultdict(list)
     for row in table_rows(path, "Time", options, intake, _rows_in):
         if row.header is not header:
             header = row.header
-            names |= dict.fromkeys(header)
-            clocks = {name.lower(): n for n, name in enumerate(header) if name.lower() in _CLOCKS}
-            used = {
-                n: readings[name, header[:n].count(name)]
+            clocks = {key(name): n for n, name in enumerate(header) if key(name) in _CLOCKS}
+            used = [
+                (n, source.signal, readings[name, header[:n].count(name)])
                 for n, name in enumerate(header)
-                if is_known(name)
-            }
-            unused = [n for n in range(len(header)) if n not in (*used, *clocks.values())]
-        for column in unused:
-            if not is_missing(row.cells[column]):
-                intake.skip("columns", header[column])
+                if (source := source_named(name))
+            ]
+            taken = {*clocks.values(), *(n for n, _, _ in used)}
+            others = [(n, unused[name]) for n, name in enumerate(header) if n not in taken]
+        for column, cells in others:
+            cells.append(row.cells[column])
         written = {name: row.cells[column].strip() for name, column in clocks.items()}
         monitor_times.append(f"{written.get('date', '')} {written.get('time', '')}")
         computer_times.append(written.get("systemlocaltime", ""))
-        for column, values in used.items():
-            values[len(lines)] = _value(row, column, intake)
+        for column, signal, values in used:
+            values[len(lines)] = _value(row, column, signal, intake)
         lines.append(row.line)
 
     stamps = _steady_clock(monitor_times, computer_times, options, intake)
@@ -66,7 +64,9 @@ def read(path: Path, options: ReadOptions, intake: FileIntake) -> None:
         options,
         intake,
     )
-    if any(map(_UNSITED_PRESSURE.fullmatch, names)):
+    for name, cells in unused.items():
+        intake.skip("columns", name, count_values(map(str.strip, cells)))
+    if any(map(_UNSITED_PRESSURE.fullmatch, intake.unused.get("columns", ()))):
         intake.note(
             "P1_Mean and its like do not say which line they measure; to use one, "
             "rename its column map_mmhg, cvp_mmhg, glenn_mmhg or atrial_mmhg"
@@ -78,9 +78,9 @@ def _rows_in(text: str) -> list[str]:
     return _UNBROKEN_ROW.split(text) if re.match(_STAMP, text) else [text]
 
 
-def _value(row: ExportedRow, column: int, intake: FileIntake) -> float:
+def _value(row: ExportedRow, column: int, signal: str, intake: FileIntake) -> float:
     try:
-        return number_and_unit(signal_of(row.header[column]), row.cells[column])[0]
+        return number_and_unit(signal, row.cells[column])[0]
     except InputError as error:
         intake.reject(str(error), intake.source, row.line)
         return nan

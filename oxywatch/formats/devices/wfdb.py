@@ -11,7 +11,7 @@ import numpy as np
 import wfdb
 
 from oxywatch.errors import InputError
-from oxywatch.formats.files.channels import Channel, add_channels, is_known
+from oxywatch.formats.files.channels import Channel, add_channels
 from oxywatch.formats.files.clocks import read_times
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.options import ReadOptions
@@ -33,12 +33,8 @@ def read(path: Path, options: ReadOptions, intake: FileIntake) -> None:
     channels = (
         Channel(name, record.units[column] or "", time_ms, record.p_signal[:, column])
         for column, name in enumerate(names)
-        if is_known(name)
     )
     add_channels(channels, options, intake)
-    for name, values in zip(names, record.p_signal.T, strict=True):
-        if not is_known(name):
-            intake.skip("signals", name, int(np.isfinite(values).sum()))
 
 
 def _record(path: Path) -> Any:

@@ -50,8 +50,9 @@ def table_rows(
     intake: FileIntake,
     rows_in: Callable[[str], list[str]] = lambda text: [text],
 ) -> Iterator[ExportedRow]:
-    """The rows under each line that has a column which the pattern `heading` names."""
-    is_header = re.compile(rf"""(?i)(?:^|[;,\t|])[" ]*(?:{heading})[" ]*(?:$|[;,\t|])""").search
+    """The rows under each line that has a column named `heading`."""
+    spelt = heading.replace("_", "[_ ]?")
+    is_header = re.compile(rf"""(?i)(?:^|[;,\t|])[" ]*(?:{spelt})[" ]*(?:$|[;,\t|])""").search
     header: tuple[str, ...] = ()
     delimiter = ","
     lines = numbered_lines(path, options, intake)
@@ -72,7 +73,7 @@ def table_rows(
                 intake.reject(reason, str(path), line)
     if not header:
         raise InputError(
-            f"{path.name} has no header with a column {heading.replace('|', ' or ')}; "
+            f"{path.name} has no header with a column {heading}; "
             "if it is UTF-16, give --encoding utf-16"
         )
 

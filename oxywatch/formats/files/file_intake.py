@@ -3,7 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
+from oxywatch.models.oxygen import Column
 from oxywatch.monitor.intake import Intake
+from oxywatch.monitor.times import Integers
 
 
 class FileIntake(Intake):
@@ -22,6 +24,8 @@ class FileIntake(Intake):
         self.notes: list[str] = []
         self.unused: dict[str, Counter[str]] = defaultdict(Counter)
         """By kind and name, how many values were skipped."""
+        self.cardiac_indices: list[tuple[str, str, Integers, Column]] = []
+        """Patient, label, times and measured values, which wait for a BSA from any file."""
         self.understood = False
         """The file was read, even if it gives no event: a quality-control result, for one."""
 

@@ -103,7 +103,7 @@ def _grid(
     top = list(islice(numbered, _HEADER_WITHIN_LINES))
     scores = [score(cells) for _, cells in top]
     if not any(scores):
-        return Grid((), 0, [], [], separator, sheet)
+        return Grid((), 0, [], [], separator, sheet, [cells for _, cells in top])
     position = scores.index(max(scores))
     header_line, header = top[position]
     folded = [name.casefold() for name in header]

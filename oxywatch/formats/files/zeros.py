@@ -6,6 +6,7 @@ from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.vocabulary.values import can_be_zero
 from oxywatch.models.oxygen import Column
 
+ZEROS = "zeros (no signal)"
 _MAY_STAY_AT_ZERO = ("hr_bpm", "flow_l_min", "ci_l_min_m2", "age_days")
 _FLAT_READINGS = 5
 """A pressure passes through zero. One that stays exactly there has no transducer."""
@@ -19,5 +20,5 @@ def without_dropouts(signal: str, label: str, values: Column, intake: FileIntake
     if can_be_zero(signal):
         runs = np.cumsum(np.nan_to_num(values) != 0)
         zeros &= np.bincount(runs, zeros)[runs] >= _FLAT_READINGS
-    intake.skip("zeros (no signal)", label, int(zeros.sum()))
+    intake.skip(ZEROS, label, int(zeros.sum()))
     return np.where(zeros, np.nan, values)

@@ -2,25 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from oxywatch.errors import InputError
 from oxywatch.formats.files.file_intake import FileIntake
+from oxywatch.formats.files.sources import OVERRULED, has_coarse_clock, without_clashes
 from oxywatch.formats.spreadsheet.column_map import ColumnMap
 from oxywatch.formats.spreadsheet.layout import Sheet
-from oxywatch.formats.spreadsheet.measures import Measure
-from oxywatch.formats.spreadsheet.vocabulary import CHOICES
+from oxywatch.formats.spreadsheet.measures import Measure, Placed
+from oxywatch.formats.spreadsheet.origin import GAS_TENSIONS, settle
+from oxywatch.formats.spreadsheet.rivals import best_of, trace_of
+from oxywatch.formats.spreadsheet.vocabulary import CHOICES, MEASURED
 from oxywatch.models.oxygen import Column
 from oxywatch.monitor.numerals import is_missing
 from oxywatch.monitor.signals import SIGNALS
 from oxywatch.monitor.times import MINUTE_MS, Integers, rfc3339
 from oxywatch.monitor.validation import quoted
 
-_PUMP = {"flow_l_min", "ci_l_min_m2", "arterial_temp_c", "venous_temp_c"}
-_GAS_TENSIONS = {"ph", "po2_mmhg", "pco2_mmhg", "so2_pct", "pn2_mmhg"}
 _ARTERIAL = {"pao2_mmhg": "po2_mmhg", "sao2_pct": "so2_pct"}
 _IN_LINE_ROWS = 200
 WORD_ROLES = (*CHOICES, "sample", "bed")
@@ -46,16 +45,21 @@ class TimedSheet:
         for number, rows in enumerate(patients.values()):
             self._owner[rows] = number
         self._owner[np.isnan(time_ms)] = -1
+        self._placed = Placed(self._owner, self._time_ms, table.lines)
+        self._coarse = not table.parameters and all(
+            has_coarse_clock(time_ms[rows]) for rows in patients.values()
+        )
 
     def add(self, measures: Sequence[Measure]) -> None:
         self._reject_other_specimens()
-        measures = [_only(m, self._owner[m.rows] >= 0) for m in measures]
+        measures = [m.only(self._owner[m.rows] >= 0) for m in measures]
         measures = [measure for measure in measures if len(measure.rows)]
-        self._refuse_rivals(measures)
         words = {role: dict(self._words(role)) for role in WORD_ROLES}
+        measures, pump = settle(measures, self._table, self._placed, words["phase"], self._intake)
+        measures = self._without_indices(list(best_of(measures, self._placed, self._intake)))
         self._add_changes(measures, words)
         measures = [m for m in measures if "case" not in SIGNALS[m.name].events]
-        self._add_gases(self._add_samples(measures, words["site"]), words)
+        self._add_gases(self._add_samples(measures, words["site"], pump), words)
 
     def _reject_other_specimens(self) -> None:
         """Takes out the rows of controls, and of fluids that are not blood."""
@@ -86,22 +90,20 @@ class TimedSheet:
                 if word and self._owner[row] >= 0:
                     yield row, word
 
-    def _refuse_rivals(self, measures: Sequence[Measure]) -> None:
-        """Two series may give one signal only if they never disagree."""
-        groups = defaultdict(list)
-        for measure in measures:
-            groups[measure.name, measure.site].append(measure)
-        for group in (group for group in groups.values() if len(group) > 1):
-            seen: dict[tuple[int, int], tuple[str, float]] = {}
-            for measure in group:
-                for row, value in zip(measure.rows.tolist(), measure.values.tolist(), strict=True):
-                    label, other = seen.setdefault(self._instant(row), (measure.label, value))
-                    if label != measure.label and abs(value - other) > 0.005 * abs(value):
-                        raise InputError(
-                            f"{label!r} and {measure.label!r} both give {measure.name}, and differ "
-                            f'on line {self._table.lines[row]}; map one to "ignore" with --map '
-                            "(`oxywatch draft-map` writes one to edit)"
-                        )
+    def _without_indices(self, measures: Sequence[Measure]) -> list[Measure]:
+        """Hands on each measured cardiac index, unless the table gives the output itself."""
+        outputs = [m.rows for m in measures if m.name == "cardiac_output_l_min"]
+        given = {self._placed.instant(row) for rows in outputs for row in rows.tolist()}
+        for index in (m for m in measures if m.meaning.origin == MEASURED):
+            alone = np.array(
+                [self._placed.instant(row) not in given for row in index.rows.tolist()]
+            )
+            self._intake.skip(OVERRULED, index.label, int((~alone).sum()))
+            for patient, time_ms, values in self._by_patient(
+                index.only(alone & (index.values > 0))
+            ):
+                self._intake.cardiac_indices.append((patient, index.label, time_ms, values))
+        return [m for m in measures if m.meaning.origin != MEASURED and len(m.rows)]
 
     def _add_changes(
         self, measures: Sequence[Measure], words: Mapping[str, Mapping[int, str]]
@@ -121,7 +123,7 @@ class TimedSheet:
             rows, values = rows[order], values[order]
             first = np.append(True, np.diff(self._owner[rows]) != 0)
             for at in np.flatnonzero(first | np.append(True, values[1:] != values[:-1])):
-                owner, time_ms = self._instant(rows[at])
+                owner, time_ms = self._placed.instant(rows[at])
                 if name == "phase":
                     self._add_event("phase", (owner, time_ms), {name: values[at]}, rows[at])
                 else:
@@ -132,21 +134,20 @@ class TimedSheet:
         for instant, fields in cases.items():
             self._add_event("case", instant, fields)
 
-    def _add_samples(self, measures: Sequence[Measure], sites: Mapping[int, str]) -> list[Measure]:
+    def _add_samples(
+        self, measures: Sequence[Measure], sites: Mapping[int, str], pump: bool
+    ) -> list[Measure]:
         """Adds the pump's and the bedside's values, and returns those that belong to gases."""
-        present = {measure.name for measure in measures}
-        gassy = bool(present & _GAS_TENSIONS or sites)
-        pump = bool(present & _PUMP) or (not gassy and {"sao2_pct", "svo2_pct"} <= present)
         measures = self._without_in_line(measures) if pump else measures
         in_gas = np.zeros(len(self._owner), dtype=bool)
         if self._table.column("site"):
             in_gas[list(sites)] = True
         drawn = in_gas.copy()
-        for measure in (m for m in measures if m.name in _GAS_TENSIONS):
+        for measure in (m for m in measures if m.name in GAS_TENSIONS):
             drawn[measure.rows] = True
         if self._table.parameters:
-            instants = {self._instant(row) for row in np.flatnonzero(drawn).tolist()}
-            drawn[:] = [self._instant(row) in instants for row in range(len(drawn))]
+            instants = {self._placed.instant(row) for row in np.flatnonzero(drawn).tolist()}
+            drawn[:] = [self._placed.instant(row) in instants for row in range(len(drawn))]
         gases = []
         for measure in measures:
             events = SIGNALS[measure.name].events
@@ -154,15 +155,15 @@ class TimedSheet:
             feed = "" if measure.site and "gas" in events else feed
             gas = measure
             if measure.name in _ARTERIAL:
-                gas = replace(measure, name=_ARTERIAL[measure.name], site="arterial")
+                gas = measure.renamed(_ARTERIAL[measure.name], "arterial")
             if "gas" in SIGNALS[gas.name].events:
-                gases.append(_only(gas, drawn[gas.rows]) if feed else gas)
+                gases.append(gas.only(drawn[gas.rows]) if feed else gas)
                 if measure.name in _ARTERIAL:
                     # A row that names its site is a drawn sample, which may be venous.
                     unsure = [
                         sites.get(row, "arterial") != "arterial" for row in measure.rows.tolist()
                     ]
-                    measure = _only(measure, ~np.array(unsure, dtype=bool))
+                    measure = measure.only(~np.array(unsure, dtype=bool))
             if feed:
                 self._add_column(feed, measure)
         return gases
@@ -173,28 +174,29 @@ class TimedSheet:
         for measure in measures:
             steps_ms = np.diff(np.unique(self._time_ms[measure.rows]))
             steady = len(steps_ms) > _IN_LINE_ROWS and np.median(steps_ms) < MINUTE_MS
-            if measure.name not in _GAS_TENSIONS or not steady:
+            if measure.name not in GAS_TENSIONS or not steady:
                 kept.append(measure)
             elif measure.name in _ARTERIAL.values() and (
                 (measure.site or self._names.options.site) == "arterial"
             ):
                 name = next(name for name, gas in _ARTERIAL.items() if gas == measure.name)
-                kept.append(replace(measure, name=name, site=""))
+                kept.append(measure.renamed(name))
             else:
                 kind = "in-line gas readings (--site arterial admits PO2)"
                 self._intake.skip(kind, measure.label, len(measure.rows))
         return kept
 
     def _add_column(self, feed: str, measure: Measure) -> None:
-        order = np.argsort(self._owner[measure.rows], kind="stable")
-        cuts = np.flatnonzero(np.diff(self._owner[measure.rows[order]])) + 1
-        for part in np.split(order, cuts) if len(order) else []:
-            rows = measure.rows[part]
-            patient = self._patients[self._owner[rows[0]]]
-            values = {measure.name: measure.values[part]}
-            self._intake.add_columns(
-                feed, patient, self._time_ms[rows], values, self._intake.source
-            )
+        for patient, time_ms, values in self._by_patient(measure):
+            columns = {measure.name: values}
+            self._intake.add_columns(feed, patient, time_ms, columns, self._intake.source)
+
+    def _by_patient(self, measure: Measure) -> Iterator[tuple[str, Integers, Column]]:
+        for owner, at in self._placed.by_patient(measure.rows).items():
+            trace = trace_of(measure.only(at), self._placed)
+            if not self._coarse:
+                trace = without_clashes(trace, self._intake.source, self._intake)
+            yield self._patients[owner], trace.time_ms.astype(np.int64), trace.values
 
     def _add_gases(
         self, measures: Sequence[Measure], words: Mapping[str, Mapping[int, str]]
@@ -206,7 +208,7 @@ class TimedSheet:
             if not long:
                 return row
             site = words["site"].get(row) if site_column else None
-            return self._instant(row), words["sample"].get(row), site
+            return self._placed.instant(row), words["sample"].get(row), site
 
         stated: dict[object, set[str]] = defaultdict(set)
         for row, site in words["site"].items():
@@ -224,20 +226,17 @@ class TimedSheet:
                 self._intake.reject(reason, self._intake.source, int(self._table.lines[row]))
                 continue
             for gas in gases:
-                unsited += "site" not in gas and bool(gas.keys() & _GAS_TENSIONS)
+                unsited += "site" not in gas and bool(gas.keys() & GAS_TENSIONS)
                 if len(gases) == 1:
                     gas["sample"] = words["sample"].get(row)
                 if self._received_ms is not None and not np.isnan(self._received_ms[row]):
                     gas["received"] = rfc3339(int(self._received_ms[row]))
-                self._add_event("gas", self._instant(row), gas, row)
+                self._add_event("gas", self._placed.instant(row), gas, row)
         if unsited:
             self._intake.note(
                 f"{unsited} gases do not say where they were drawn, so they are not scored; "
                 "give --site arterial, svc, mixed_venous or other"
             )
-
-    def _instant(self, row: int) -> tuple[int, int]:
-        return self._owner.item(row), self._time_ms.item(row)
 
     def _add_event(
         self, kind: str, instant: tuple[int, int], fields: Mapping[str, Any], row: int | None = None
@@ -245,10 +244,6 @@ class TimedSheet:
         event = {"type": kind, "patient": self._patients[instant[0]], "time": rfc3339(instant[1])}
         line = None if row is None else self._table.lines.item(row)
         self._intake.add({**event, **fields}, self._intake.source, line)
-
-
-def _only(measure: Measure, kept: np.ndarray) -> Measure:
-    return replace(measure, rows=measure.rows[kept], values=measure.values[kept])
 
 
 def _split_by_site(
@@ -263,9 +258,9 @@ def _split_by_site(
     bare = {measure.name for _, measure, _ in results if not measure.site}
     clash = any(measure.site and measure.name in bare for _, measure, _ in results)
     rest = default
-    if len(labelled) == 1 and not clash and (vouching or not bare & _GAS_TENSIONS):
+    if len(labelled) == 1 and not clash and (vouching or not bare & GAS_TENSIONS):
         rest = min(labelled)
-    elif "arterial" in vouching and not bare & _GAS_TENSIONS:
+    elif "arterial" in vouching and not bare & GAS_TENSIONS:
         rest = "arterial"
     gases: dict[str | None, dict[str, Any]] = defaultdict(dict)
     for _, measure, value in results:

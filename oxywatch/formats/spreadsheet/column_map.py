@@ -10,17 +10,22 @@ from oxywatch.errors import InputError
 from oxywatch.formats.files.options import SITES, ReadOptions
 from oxywatch.formats.spreadsheet.vocabulary import (
     CHOICES,
+    MEASURED,
+    MEASURED_INDEX,
     ROLES,
     Heading,
     choice_of,
+    in_its_unit,
     meaning_of,
     stated_unit,
 )
 from oxywatch.formats.vocabulary.sites import unusable
+from oxywatch.monitor.numerals import is_missing
 from oxywatch.monitor.signals import SIGNALS
 
 VERSION = 1
 UNDECIDED = "?"
+TARGETS = (*ROLES, *SIGNALS, MEASURED_INDEX)
 SETTINGS = ("timezone", "day_order", "decimal", "site", "encoding")
 
 
@@ -63,18 +68,15 @@ class ColumnMap:
     def meaning(self, label: str, unit: str = "", repeat: int = 1) -> Heading | None:
         """`unit` is one given beside the label. A repeated label is mapped as `label #2`."""
         name = _folded(label if repeat == 1 else f"{label} #{repeat}")
-        found = meaning_of(label)
+        found, unit = meaning_of(label), "" if is_missing(unit) else unit
         if entry := self._entries.get(name):
-            # A signal's name states its unit, unless the table states another.
-            own = SIGNALS[entry.signal].unit if entry.signal in SIGNALS else ""
-            found = Heading(
-                entry.signal, entry.unit or stated_unit(label) or unit or own, entry.site
-            )
+            found = _mapped(entry, found, stated_unit(label) or unit)
         if found is None:
             return None
         bare = name.partition("(")[0].partition("[")[0].strip()
         unit = self._units.get(name) or self._units.get(bare) or found.unit or unit
-        return found._replace(unit="" if unit == UNDECIDED else unit)
+        found = found._replace(unit="" if unit == UNDECIDED else unit)
+        return found if entry else in_its_unit(found)
 
     def choice(self, role: str, cell: str) -> str | None:
         mapped = self._words.get(_folded(cell))
@@ -88,6 +90,17 @@ class ColumnMap:
         """The map's columns that a table lacks."""
         present = set(map(_folded, labels))
         return [name for name in self._named if _folded(name) not in present]
+
+
+def _mapped(entry: _MappedColumn, recognised: Heading | None, stated: str) -> Heading:
+    name, origin = entry.signal, ""
+    if name == MEASURED_INDEX:
+        name, origin = "ci_l_min_m2", MEASURED
+    # A signal's name states its unit, unless the table states another.
+    unit = entry.unit or stated or (SIGNALS[name].unit if name in SIGNALS else "")
+    # A cuff that a drafted map names is still a cuff.
+    meaning = recognised if recognised and recognised.name == name else Heading(name)
+    return meaning._replace(unit=unit, site=entry.site, origin=origin)
 
 
 def _entry(entry: str | _MappedColumn) -> _MappedColumn:
@@ -106,10 +119,10 @@ def _load(path: Path) -> _File:
         raise InputError(str(error).replace("`$.", "`")) from error
     for column, given in file.columns.items():
         entry = _entry(given)
-        if entry.signal not in (*SIGNALS, *ROLES):
+        if entry.signal not in TARGETS:
             raise InputError(
                 f"{column!r} is mapped to {entry.signal!r}, which is not one of "
-                + ", ".join((*ROLES, *SIGNALS))
+                + ", ".join(TARGETS)
             )
         if entry.site not in ("", *SITES):
             raise InputError(f"the site of {column!r} must be one of {', '.join(SITES)}")

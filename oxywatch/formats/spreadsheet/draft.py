@@ -10,17 +10,22 @@ from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.options import ReadOptions
 from oxywatch.formats.spreadsheet.column_map import (
     SETTINGS,
+    TARGETS,
     UNDECIDED,
     VERSION,
     ColumnMap,
 )
 from oxywatch.formats.spreadsheet.layout import Series, read_tables
 from oxywatch.formats.spreadsheet.measures import Numbers, possible_units, read_numbers
-from oxywatch.formats.spreadsheet.vocabulary import CHOICES, ROLES
+from oxywatch.formats.spreadsheet.vocabulary import CHOICES, MEASURED, MEASURED_INDEX, UNSURE
 from oxywatch.formats.vocabulary.units import usual_units
 from oxywatch.monitor.numerals import is_missing
-from oxywatch.monitor.signals import SIGNALS
 
+_IF_SO = {
+    "flow_l_min": 'if it is the pump\'s; else "ignore"',
+    "ci_l_min_m2": f'if it is the pump\'s; else "{MEASURED_INDEX}"',
+    "sao2_pct": 'if it is from blood; else "spo2_pct"',
+}
 _EXAMPLES = dict(
     zip(SETTINGS, ("Europe/London", "dmy", "comma", "arterial", "cp1252"), strict=True)
 )
@@ -36,7 +41,7 @@ def draft_map(path: Path, options: ReadOptions) -> str:
     for table in tables:
         numbers = read_numbers(table, names.options, intake)
         for series in table.series:
-            columns.setdefault(series.label, _entry(series, numbers))
+            columns.setdefault(series.label, _line(series, numbers))
             if series.name in CHOICES:
                 cells = sorted(cell for cell in set(series.cells) if not is_missing(cell))
                 unknown = (cell for cell in cells if not names.choice(series.name, cell))
@@ -50,29 +55,34 @@ def _lines(options: ReadOptions, columns: dict[str, str], words: dict[str, str])
         value = getattr(options, name)
         yield f"{name} = {_string(value)}" if value else f'# {name} = "{example}"'
     yield ""
-    legend = f"A column holds one of: {', '.join((*ROLES, *SIGNALS))}."
+    legend = f"A column holds one of: {', '.join(TARGETS)}."
     yield textwrap.fill(legend, 100, initial_indent="# ", subsequent_indent="# ")
     yield "[columns]"
-    yield from (f"{_string(label)} = {entry}" for label, entry in columns.items())
+    yield from columns.values()
     yield "\n[words]"
     yield from (f'# {_string(word)} = ""  # {choices}' for word, choices in words.items())
+
+
+def _line(series: Series, numbers: Sequence[Numbers]) -> str:
+    """A name that pumps and bedside charts share is left to the evidence, unless the user says."""
+    line = f"{_string(series.label)} = {_entry(series, numbers)}"
+    return f"# {line}  # {_IF_SO[series.name]}" if series.meaning.origin == UNSURE else line
 
 
 def _entry(series: Series, numbers: Sequence[Numbers]) -> str:
     own = next((each for each in numbers if each.series is series), None)
     if not series.name or series.name == "ignore":
         return '"ignore"  # not recognised'
-    if series.name in SIGNALS and own is None:
-        return f'"ignore"  # another column gives {series.name}'
     unit, comment = series.meaning.unit, ""
     if own:
         units = possible_units(own, numbers)
         unit = units[0] if len(units) == 1 else UNDECIDED
         if len(units) != 1:
             comment = f"  # choose: {', '.join(units or usual_units(series.name))}"
-    fields = {"signal": series.name, "unit": unit, "site": series.meaning.site}
+    name = MEASURED_INDEX if series.meaning.origin == MEASURED else series.name
+    fields = {"signal": name, "unit": unit, "site": series.meaning.site}
     pairs = [f"{name} = {_string(value)}" for name, value in fields.items() if value]
-    return _string(series.name) if len(pairs) == 1 else f"{{ {', '.join(pairs)} }}{comment}"
+    return _string(name) if len(pairs) == 1 else f"{{ {', '.join(pairs)} }}{comment}"
 
 
 def _string(text: str) -> str:

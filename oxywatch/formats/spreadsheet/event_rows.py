@@ -27,7 +27,8 @@ def add_event_rows(
     intake: FileIntake,
 ) -> None:
     events: list[dict[str, Any]] = [{} for _ in table.lines]
-    for measure in to_measures(read_numbers(table, options, intake), table, intake):
+    measures = to_measures(read_numbers(table, options, intake), table, intake)
+    for measure in sorted(measures, key=lambda measure: -measure.meaning.rank):
         for row, value in zip(measure.rows.tolist(), measure.values.tolist(), strict=True):
             events[row][measure.name] = value
     details = [column for column in table.columns if column.label.lower() in _DETAILS]

@@ -1,9 +1,10 @@
 """Lays a wide or a long table out the same way: labelled series of cells, each with its rows."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
 from statistics import median_low
 
@@ -14,11 +15,14 @@ from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.grids import Cells, Grid, read_grids
 from oxywatch.formats.spreadsheet.column_map import ColumnMap
 from oxywatch.formats.spreadsheet.vocabulary import Heading, is_unit
+from oxywatch.monitor.numerals import count_values, is_missing
 from oxywatch.monitor.signals import SIGNALS
 from oxywatch.monitor.times import Integers
 
 TIME_ROLES = ("time", "date", "elapsed")
 UNKNOWN = Heading("")
+_PRESSURE = re.compile(r"(\d+) ?/ ?(\d+)(?: ?[(/] ?(\d+)\)?)?")
+_PRESSURE_PARTS = ("systolic", "diastolic", "mean")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +56,7 @@ class Sheet:
     def column(self, role: str) -> Series | None:
         """The first column in this role."""
         found = (column for column in self.columns if column.name == role and any(column.cells))
-        return min(found, key=lambda column: column.meaning.standby, default=None)
+        return min(found, key=lambda column: column.meaning.rank, default=None)
 
 
 def read_tables(path: Path, names: ColumnMap, intake: FileIntake) -> list[Sheet]:
@@ -69,7 +73,7 @@ def read_tables(path: Path, names: ColumnMap, intake: FileIntake) -> list[Sheet]
     grids = read_grids(path, header_score, encoding, lambda done: intake.report(done / 2))
     for grid in grids:
         if grid.sheet and not grid.header:
-            intake.skip("sheets", grid.sheet)
+            intake.skip("sheets", grid.sheet, count_values(chain.from_iterable(grid.title)))
     if not any(grid.header for grid in grids):
         raise InputError("found no row of column names in its first 100 lines")
     return [_table(grid, names, intake) for grid in grids if grid.header]
@@ -98,8 +102,32 @@ def _table(grid: Grid, names: ColumnMap, intake: FileIntake) -> Sheet:
         for at, (label, meaning) in enumerate(zip(labels, meanings, strict=True))
     ]
     lines = np.array(grid.lines, dtype=np.int64)
-    table = Sheet(columns, [], lines, grid.separator, grid.sheet, grid.title)
-    return replace(table, parameters=list(_parameters(table, names)))
+    table = Sheet(_split(columns, names), [], lines, grid.separator, grid.sheet, grid.title)
+    return replace(table, parameters=_split(_parameters(table, names), names))
+
+
+def _split(group: Iterable[Series], names: ColumnMap) -> list[Series]:
+    """With each blood pressure that is written as 80/45 (57) made into three series."""
+    result = []
+    for series in group:
+        name, bracket, unit = series.label.partition("(")
+        labels = [f"{name.strip()} {part} {bracket}{unit}".strip() for part in _PRESSURE_PARTS]
+        meanings = [] if series.name else [m for label in labels if (m := names.meaning(label))]
+        if len(meanings) < len(labels) or not any(map(_PRESSURE.fullmatch, series.cells)):
+            result.append(series)
+            continue
+        # Any other text goes to the first, to be rejected there. A lone number names no part.
+        cells = [
+            found.groups("") if (found := _PRESSURE.fullmatch(cell)) else (_no_number(cell), "", "")
+            for cell in series.cells
+        ]
+        for label, meaning, part in zip(labels, meanings, zip(*cells, strict=True), strict=True):
+            result.append(Series(label, meaning, series.rows, part))
+    return result
+
+
+def _no_number(cell: str) -> str:
+    return cell if is_missing(cell) else f"{cell}/"
 
 
 def _is_row_of_units(cells: Cells) -> bool:

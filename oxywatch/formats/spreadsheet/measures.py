@@ -1,7 +1,7 @@
 """Turns a table's cells into values in each signal's own unit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -9,18 +9,23 @@ import numpy as np
 from oxywatch.errors import InputError
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.options import ReadOptions
+from oxywatch.formats.files.unstated_units import converted, fitting_units
 from oxywatch.formats.files.zeros import without_dropouts
 from oxywatch.formats.spreadsheet.layout import Series, Sheet
-from oxywatch.formats.spreadsheet.units import converted, fitting_units
-from oxywatch.formats.spreadsheet.vocabulary import key
+from oxywatch.formats.spreadsheet.vocabulary import Heading
+from oxywatch.formats.vocabulary.names import key
 from oxywatch.formats.vocabulary.units import conversions, known_as, usual_units
 from oxywatch.formats.vocabulary.values import number_and_unit
 from oxywatch.models.oxygen import Column
 from oxywatch.monitor.numerals import AmbiguousNumberError, decimal_mark
 from oxywatch.monitor.signals import SIGNALS
-from oxywatch.monitor.times import Integers
+from oxywatch.monitor.times import Flags, Integers
 from oxywatch.monitor.validation import quoted
 
+INCIDENTAL = (
+    "sbp_mmhg", "dbp_mmhg", "etco2_mmhg", "spo2_pre_pct", "spo2_post_pct", "nirs_cerebral_pct",
+)  # fmt: skip
+"""Signals that a table is worth reading without, so a doubt about one costs only its values."""
 _ROOM_AIR = ("ra", "roomair", "air")
 
 
@@ -29,10 +34,48 @@ class Measure:
     """The possible values of one series."""
 
     label: str
-    name: str
-    site: str
+    meaning: Heading
     rows: Integers
     values: Column
+
+    @property
+    def name(self) -> str:
+        return self.meaning.name
+
+    @property
+    def site(self) -> str:
+        return self.meaning.site
+
+    def only(self, kept: Flags | Integers) -> "Measure":
+        return replace(self, rows=self.rows[kept], values=self.values[kept])
+
+    def renamed(self, name: str, site: str = "") -> "Measure":
+        return replace(self, meaning=self.meaning._replace(name=name, site=site))
+
+
+@dataclass(frozen=True, slots=True)
+class Placed:
+    """Whose each row of a table is, and when."""
+
+    owner: Integers
+    """The patient's number, or -1 for a row that was rejected."""
+    time_ms: Integers
+    lines: Integers
+
+    def instant(self, row: int) -> tuple[int, int]:
+        return self.owner.item(row), self.time_ms.item(row)
+
+    def by_patient(self, rows: Integers) -> dict[int, Integers]:
+        """For each owner, where their rows stand among these."""
+        order = np.argsort(self.owner[rows], kind="stable")
+        owners, starts = np.unique(self.owner[rows[order]], return_index=True)
+        return dict(zip(owners.tolist(), np.split(order, starts[1:]), strict=False))
+
+    def interval_ms(self, rows: Integers) -> float:
+        """The usual step between one patient's times in these rows, or 0 if there is none."""
+        rows = rows[np.lexsort((self.time_ms[rows], self.owner[rows]))]
+        steps_ms = np.diff(self.time_ms[rows])[np.diff(self.owner[rows]) == 0]
+        return float(np.median(steps_ms[steps_ms > 0])) if steps_ms.any() else 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,8 +90,6 @@ class Numbers:
 
 def read_numbers(table: Sheet, options: ReadOptions, intake: FileIntake) -> list[Numbers]:
     wanted = [series for series in table.series if series.name in SIGNALS]
-    first_choice = {s.name for s in wanted if not s.meaning.standby and any(s.cells)}
-    wanted = [s for s in wanted if not (s.meaning.standby and s.name in first_choice)]
     mark = decimal_mark(chain.from_iterable(s.cells for s in wanted), table.separator)
     numbers = []
     for done, series in enumerate(wanted):
@@ -79,11 +120,17 @@ def possible_units(numbers: Numbers, others: Sequence[Numbers]) -> list[str]:
 
 
 def to_measures(numbers: Sequence[Numbers], table: Sheet, intake: FileIntake) -> list[Measure]:
-    units = [possible_units(each, numbers) for each in numbers]
-    doubts = [_doubt(n.series, u) for n, u in zip(numbers, units, strict=True) if len(u) != 1]
+    measures, doubts = [], []
+    for each in numbers:
+        if len(units := possible_units(each, numbers)) == 1:
+            measures.append((each, units[0]))
+        elif each.series.name in INCIDENTAL:
+            intake.reject(_doubt(each.series, units), intake.source)
+        else:
+            doubts.append(_doubt(each.series, units))
     if doubts:
         raise InputError("; ".join(doubts))
-    return [_measure(n, u[0], table, intake) for n, u in zip(numbers, units, strict=True)]
+    return [_measure(each, unit, table, intake) for each, unit in measures]
 
 
 def _doubt(series: Series, units: Sequence[str]) -> str:
@@ -151,4 +198,4 @@ def _measure(numbers: Numbers, unit: str, table: Sheet, intake: FileIntake) -> M
         intake.reject(reason, intake.source, int(table.lines[series.rows[at]]))
         values[at] = np.nan
     kept = ~np.isnan(values)
-    return Measure(series.label, series.name, series.meaning.site, series.rows[kept], values[kept])
+    return Measure(series.label, series.meaning, series.rows[kept], values[kept])

@@ -16,11 +16,11 @@ from oxywatch.formats.files.options import ReadOptions
 from oxywatch.formats.files.stamps import Stamps, midnight_ms, parse_stamps
 from oxywatch.formats.pseudonyms import load_pseudonyms
 from oxywatch.formats.spreadsheet.layout import Series, Sheet
-from oxywatch.formats.spreadsheet.vocabulary import key
+from oxywatch.formats.vocabulary.names import key, track_of
 from oxywatch.formats.vocabulary.units import known_as
 from oxywatch.models.oxygen import Column
 from oxywatch.monitor.events import MAX_NAME
-from oxywatch.monitor.numerals import decimal_mark, is_missing, parse_number
+from oxywatch.monitor.numerals import decimal_mark, is_missing, parse_number, record_number
 from oxywatch.monitor.times import DAY_MS, Integers
 from oxywatch.monitor.validation import EARLIEST_MS, LATEST_MS
 from oxywatch.settings import load_settings
@@ -39,7 +39,7 @@ def patient_column(table: Sheet) -> Series | None:
     records = table.column("record_number")
     if records and len(numbers := set(records.cells) - {""}) > 1:
         pseudonyms = load_pseudonyms(load_settings())
-        names = {number: pseudonyms.patient(number) for number in numbers}
+        names = {number: pseudonyms.patient(record_number(number)) for number in numbers}
         return replace(records, cells=[names.get(cell, "") for cell in records.cells])
     for column in table.columns:
         # In a long table, "Name" is the parameter's.
@@ -174,6 +174,8 @@ def _from_numbers(table: Sheet, clock: Series, options: ReadOptions, intake: Fil
         wall_ms = np.rint(numbers * 86_400) * 1000 + midnight_ms(_EXCEL_EPOCH)
         wall_ms = wall_ms.clip(EARLIEST_MS - DAY_MS, LATEST_MS + DAY_MS)
         return local_to_ms(wall_ms, options, intake, table.lines.tolist())
+    if unit is None and any(s.name and track_of(s.label) for s in table.series):
+        unit = "s"  # as Vital Recorder exports it
     if unit is None:
         raise InputError(
             f'{clock.label!r} holds numbers with no unit; give --unit "{clock.label}=UNIT", '

@@ -8,8 +8,8 @@ import numpy as np
 from oxywatch.errors import InputError
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.grids import Cells
+from oxywatch.formats.files.unstated_units import converted
 from oxywatch.formats.spreadsheet.layout import Sheet
-from oxywatch.formats.spreadsheet.units import converted
 from oxywatch.formats.spreadsheet.vocabulary import Heading, meaning_of
 from oxywatch.formats.vocabulary.units import conversions, known_as
 from oxywatch.models.oxygen import Column

@@ -1,7 +1,6 @@
 """What ordinary headers, and the words in cells, mean."""
 
 import re
-import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -9,8 +8,10 @@ from typing import NamedTuple, get_args
 
 from oxywatch.errors import InputError
 from oxywatch.formats.files.options import SITES
+from oxywatch.formats.vocabulary.names import EXPLICIT, key, name_key, source_named
 from oxywatch.formats.vocabulary.sites import site_of
 from oxywatch.formats.vocabulary.units import is_unit as is_measure
+from oxywatch.formats.vocabulary.units import known_as
 from oxywatch.monitor.events import PHASES, Circulation
 from oxywatch.monitor.signals import SIGNALS
 
@@ -20,8 +21,16 @@ class Heading(NamedTuple):
     """A signal, or one of `ROLES`."""
     unit: str = ""
     site: str = ""
-    standby: bool = False
-    """Used only if no other column gives the signal, as a cuff's pressure is."""
+    rank: int = EXPLICIT
+    """Of the columns that give one thing, the lowest is preferred, as a line is to a cuff."""
+    anywhere: bool = False
+    origin: str = ""
+    """`UNSURE` for a name that both pumps and bedside charts use, or `MEASURED`."""
+
+
+UNSURE, MEASURED = "unsure", "measured"
+MEASURED_INDEX = "cardiac_index"
+"""What a map calls an index of the heart's own output."""
 
 
 _ROLES = {
@@ -32,7 +41,7 @@ _ROLES = {
     "time on bypass|run time",
     "received": "received at|result time|store time",
     "patient": "patient id|pat id|pid|case|case id|case no|case number|subject|subject id|"
-    "study id|stay id|pseudonym",
+    "study id|stay id|pseudonym|patient unit stay id",
     "record_number": "mrn|medical record number|hospital number|nhs number",
     "patient_name": "full name|last name|surname",
     "parameter": "signal|variable|measurement|measure|item|label|name|channel|test|analyte|metric",
@@ -48,47 +57,31 @@ _ROLES = {
 }
 ROLES = tuple(_ROLES)
 
+# Bedside signals have their names in `vocabulary.names`.
 _SIGNALS = {
-    "flow_l_min": "flow|blood flow|arterial flow|art flow|q|qb|cpb flow|flow rate|pump flow rate",
-    "ci_l_min_m2": "ci|cardiac index|pump index|pump flow index|blood flow index|indexed flow",
+    "flow_l_min": "arterial flow|cpb flow|bypass flow|ecmo flow|pump flow rate|pump blood flow",
+    "ci_l_min_m2": "pump index|pump ci|pump flow index|blood flow index|indexed flow",
     "hb_g_dl": "hgb|thb|cthb|haemoglobin|hemoglobin",
     "hct_pct": "haematocrit|hematocrit|hkt",
     "sao2_pct": "arterial sat|arterial so2",
-    "svo2_pct": "scvo2|venous sat|mixed venous sat",
-    "temp_c": "core temp|patient temp|body temp",
     "arterial_temp_c": "arterial temp|t art|temp art|arterial line temp|arterial blood temp|"
     "arterial outlet temp",
     "venous_temp_c": "venous temp|t ven|temp ven|venous line temp|venous blood temp|"
     "venous inlet temp",
-    "hr_bpm": "hr|ecg hr",
-    "spo2_pct": "pulse oximetry",
-    "map_mmhg": "mean arterial pressure|abp mean|abpm|art mean|artm|mean bp|mbp|mean abp|"
-    "arterial pressure mean",
-    "cvp_mmhg": "central venous pressure|cvp mean|cvpm",
-    "glenn_mmhg": "glenn|svc pressure",
-    "atrial_mmhg": "lap|left atrial pressure|common atrial pressure",
-    "nirs_left_pct": "nirs l|left nirs|rso2 left|rso2 l|left rso2|left cerebral nirs|"
-    "cerebral nirs left|cerebral rso2 left|cerebral rso2 l",
-    "nirs_right_pct": "nirs r|right nirs|rso2 right|rso2 r|right rso2|right cerebral nirs|"
-    "cerebral nirs right|cerebral rso2 right|cerebral rso2 r",
-    "nirs_somatic_pct": "somatic nirs|renal nirs|nirs renal|rso2 somatic|somatic rso2",
-    "mean_airway_cmh2o": "pmean|paw mean|mean paw|mpaw",
-    "cardiac_output_l_min": "co|cco",
     "lactate_mmol_l": "lac|lact|clac|laktat",
     "weight_kg": "wt|body weight|gewicht",
     "height_cm": "length|body length",
     "bsa_m2": "body surface area",
 }
-_STANDBY = {
-    "hr_bpm": "pulse|pulse rate",
-    "map_mmhg": "nibp mean|nbp mean|nibpm|nbpm|nimap",
-    "temp_c": "nasopharyngeal temp|naso temp|oesophageal temp|esophageal temp|rectal temp|"
-    "bladder temp|np temp|esoph temp|oesoph temp",
+_OF_ORIGIN = {
+    ("flow_l_min", UNSURE): "flow|flow rate|blood flow|q|qb",
+    ("ci_l_min_m2", UNSURE): "ci|cardiac index",
+    ("ci_l_min_m2", MEASURED): "measured ci|measured cardiac index|cci|continuous cardiac index",
+    ("sao2_pct", UNSURE): "sao2",
 }
-_SHORT_FORMS = {
-    "(?<=[a-z])02": "o2", "(oxygen|o2)?sat(uration)?": "sat", "temperature?": "temp",
-    "arterial": "art", "venous": "ven",
-}  # fmt: skip
+_CHARTED_AS_CORE = "temp|patient temp|body temp"
+"""A monitor's unnamed probe may lie anywhere, but a person charts the one that counts."""
+_AIRWAY_UNITS = ("cmH2O", "mbar", "hPa")
 _WORDS = {
     "pre_bypass": "pre cpb|pre",
     "bypass": "cpb|on bypass|on pump",
@@ -107,33 +100,27 @@ CHOICES: Mapping[str, tuple[str, ...]] = {
 }
 
 
-def key(text: str) -> str:
-    """What is left of a name without its case, spacing and punctuation."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
-
-
 def is_unit(text: str) -> bool:
     """Whether it could stand after a header's name, or in a row of units."""
     return key(text) == "utc" or is_measure(text)
 
 
-def _name_key(header: str) -> str:
-    """The same for a name's long and short forms, and where a zero was typed for the O of O2."""
-    name = key(header)
-    for long, short in _SHORT_FORMS.items():
-        name = re.sub(long, short, name)
-    return name
-
-
 def _meanings() -> dict[str, Heading]:
     known: dict[str, Heading] = {}
-    for table in (_ROLES, _SIGNALS, _STANDBY):
-        for name, aliases in table.items():
-            known |= dict.fromkeys(aliases.split("|"), Heading(name, standby=table is _STANDBY))
+    for name, aliases in (*_ROLES.items(), *_SIGNALS.items()):
+        known |= dict.fromkeys(aliases.split("|"), Heading(name))
     known |= {role: Heading(role) for role in ROLES}
     for name, signal in SIGNALS.items():
         own_unit = signal.unit if "_" in name else ""
-        known |= {signal.label: Heading(name), name: Heading(name, own_unit)}
+        known[name] = Heading(name, own_unit)
+        if not source_named(signal.label):
+            known[signal.label] = Heading(name)
+    for (name, origin), aliases in _OF_ORIGIN.items():
+        known |= dict.fromkeys(aliases.split("|"), Heading(name, origin=origin))
+    core = source_named("core temp")
+    assert core
+    known |= dict.fromkeys(_CHARTED_AS_CORE.split("|"), Heading("temp_c", rank=core.rank))
+    known["observation offset"] = Heading("elapsed", "min")  # eICU's
     for word, unit in (
         ("minute", "min"),
         ("min", "min"),
@@ -141,7 +128,7 @@ def _meanings() -> dict[str, Heading]:
         ("sec", "s"),
         ("hour", "h"),
     ):
-        known |= dict.fromkeys((word, word + "s"), Heading("elapsed", unit, standby=True))
+        known |= dict.fromkeys((word, word + "s"), Heading("elapsed", unit, rank=0))
     for label, name in (
         ("ph", "ph"),
         ("po2", "po2_mmhg"),
@@ -164,7 +151,7 @@ def _meanings() -> dict[str, Heading]:
         "pvo2": Heading("po2_mmhg", site="other"),
         "pvco2": Heading("pco2_mmhg", site="other"),
     }
-    return {_name_key(alias): meaning for alias, meaning in known.items() if alias}
+    return {name_key(alias): meaning for alias, meaning in known.items() if alias}
 
 
 _MEANINGS = _meanings()
@@ -175,15 +162,33 @@ _WORD_MEANINGS = {key(alias): word for word, text in _WORDS.items() for alias in
 def meaning_of(header: str) -> Heading | None:
     if len(header) > 80:
         return None
-    if found := _MEANINGS.get(_name_key(header)):
+    if found := _named(header):
         return found._replace(unit="%") if "%" in header and not found.unit else found
     if bracketed := re.fullmatch(r"(.+?)[(\[]([^()\[\]]*)[)\]]\W*", header, re.DOTALL):
-        found = meaning_of(bracketed[1])
+        found = meaning_of(bracketed[1].strip())
         return found and found._replace(unit=bracketed[2].strip() or found.unit)
     for gap in re.finditer(r"[\s_,/.]+(?:in )?", header):
-        found, unit = _MEANINGS.get(_name_key(header[: gap.start()])), header[gap.end() :]
+        found, unit = _named(header[: gap.start()]), header[gap.end() :]
         if found and is_unit(unit):
             return found._replace(unit=unit)
+    return None
+
+
+def in_its_unit(meaning: Heading) -> Heading:
+    """A neonatal chart's MAP in cmH2O is the mean airway pressure."""
+    if meaning.name == "map_mmhg" and known_as(meaning.unit, _AIRWAY_UNITS):
+        return Heading("mean_airway_cmh2o", meaning.unit, rank=0)
+    return meaning
+
+
+def _named(name: str) -> Heading | None:
+    if found := _MEANINGS.get(name_key(name)):
+        # "Flow (L/min)" has the letters of the field `flow_l_min`, but says less.
+        spelt_alike = key(name) == key(found.name) and name.strip().lower() != found.name
+        unsure = spelt_alike and (found.name, UNSURE) in _OF_ORIGIN
+        return found._replace(origin=UNSURE) if unsure else found
+    if source := source_named(name):
+        return Heading(source.signal, source.unit, rank=source.rank, anywhere=source.anywhere)
     return None
 
 

@@ -152,3 +152,27 @@ def test_a_missing_or_damaged_table_is_named(tmp_path):
     assert "chartevents.csv.gz is cut short" in convert(tmp_path).said
     (tmp_path / "ICUSTAYS.csv").unlink()
     assert "needs ICUSTAYS.csv" in convert(tmp_path).said
+
+
+@pytest.mark.parametrize("born", ["2150-01-01 00:00:00", "31/12/2149", "31 Dec 2149"])
+def test_a_newborns_items_are_read_and_its_sao2_is_an_oximeters(tmp_path, born):
+    written(tmp_path / "PATIENTS.csv", "Subject Id,Gender,Dob", f"1.0,F,{born}")
+    written(tmp_path / "D_ITEMS.csv", "row_id,itemid,label", "1,3655,Temp Skin [C]")
+    values = {834: 74, 3312: 35, 3324: 29, 3325: 41, 8508: 22, 3655: 35, 3652: 98.6, 3580: 2.7}
+    rows = [(item, "10:00", value, "") for item, value in values.items()]
+    found = stay(tmp_path, [*rows, (4188, "10:00", 47, "inches")])
+    case, vitals = found.events
+
+    assert (case["weight_kg"], case["height_cm"], case["sex"]) == (2.7, 47, "female")
+    assert case["age_days"] <= 1
+    assert "circulation" not in case
+    assert {name: value for name, value in vitals.items() if "_" in name} == {
+        "spo2_pct": 74, "map_mmhg": 29, "sbp_mmhg": 41, "dbp_mmhg": 22, "temp_c": 37,
+    }  # fmt: skip
+    assert "items not used: '3655 Temp Skin [C]' (1)" in found.said
+
+
+def test_an_item_number_that_a_spreadsheet_reformatted_is_still_read(tmp_path):
+    rows = [("211.0", "10:00", 80, "bpm"), ('"220,045"', "11:00", 81, "bpm")]
+
+    assert stay(tmp_path, rows).values("hr_bpm") == [80, 81]

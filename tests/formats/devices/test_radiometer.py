@@ -84,3 +84,14 @@ def test_patients_stay_apart_and_their_names_and_numbers_stay_out(tmp_path):
     assert not any(word in everything for word in ("7001234", "7005678", "ller"))
     assert convert(path, timezone="UTC", patient="7005678").values("sample") == ["2"]
     assert "holds 2 patients" in convert(path, timezone="UTC", patient="p1").recording.failures[0]
+
+
+def test_a_log_saved_by_a_spreadsheet_reads_the_same_and_unused_results_are_counted(tmp_path):
+    clean = convert(export(tmp_path, row(21)), timezone="UTC")
+    header = HEADER.replace('"pO2" (kPa)', "pO2\uff08kPa\uff09")
+    saved = row(21, patient="7001234.0").replace('"21"', "21.0")
+
+    assert (
+        convert(written(tmp_path / "a.csv", header, saved), timezone="UTC").events == clean.events
+    )
+    assert "'pO2(T) (kPa)' (1)" in clean.said

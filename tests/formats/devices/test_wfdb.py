@@ -34,7 +34,7 @@ def test_a_signal_named_twice_is_read_once_and_its_twin_fills_the_gaps(tmp_path)
     found = convert(record(tmp_path, twins, rate="0.0166666666667"), timezone="UTC")
 
     assert found.values("hr_bpm") == [100, 141, 102]
-    assert "hr_bpm is from HR, else HR" in found.said
+    assert "behind a better source not used: 'HR' (2)" in found.said
 
 
 def test_sao2_is_never_taken_for_spo2(tmp_path):

@@ -257,7 +257,7 @@ def test_one_time_that_is_twelve_hours_out_does_not_add_a_day(read):
 
 def test_zeros_and_dashes_are_missing_but_a_stopped_pump_or_heart_is_a_value(read):
     result = read(
-        timed("Flow (L/min),SvO2,Temp (°F),HR,CVP", "0,0,0,0,0", "1,---,n/a,90,0", "1,,-,,4")
+        timed("Pump flow (L/min),SvO2,Temp (°F),HR,CVP", "0,0,0,0,0", "1,---,n/a,90,0", "1,,-,,4")
     )
 
     assert result.of("cpb") == [{"flow_l_min": 0}, {"flow_l_min": 1}, {"flow_l_min": 1}]

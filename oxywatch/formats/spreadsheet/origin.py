@@ -1,0 +1,177 @@
+"""Whose values a table holds: a pump's or the bedside's.
+
+`Flow` may be nasal oxygen, `CI` a measured index and `SaO2` an oximeter's. Taking one for a pump's
+starts bypass, which silences the bedside's alerts, so that needs evidence.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from oxywatch.errors import InputError
+from oxywatch.formats.files.file_intake import FileIntake
+from oxywatch.formats.spreadsheet.layout import Sheet
+from oxywatch.formats.spreadsheet.measures import Measure, Placed
+from oxywatch.formats.spreadsheet.row_times import time_columns
+from oxywatch.formats.spreadsheet.vocabulary import MEASURED, MEASURED_INDEX, UNSURE
+from oxywatch.formats.vocabulary.names import key
+from oxywatch.monitor.times import MINUTE_MS, Flags
+
+GAS_TENSIONS = {"ph", "po2_mmhg", "pco2_mmhg", "so2_pct", "pn2_mmhg"}
+_FLOW, _INDEX = "flow_l_min", "ci_l_min_m2"
+_PUMP = {_FLOW, _INDEX, "arterial_temp_c", "venous_temp_c"}
+_OXIMETRY = {"spo2_pct", "spo2_pre_pct", "spo2_post_pct"}
+_BEDSIDE = _OXIMETRY | {
+    "hr_bpm", "sbp_mmhg", "dbp_mmhg", "etco2_mmhg", "mean_airway_cmh2o", "cardiac_output_l_min",
+}  # fmt: skip
+_PUMP_PHASES = {"bypass", "arrest", "cerebral_perfusion", "ecmo"}
+_WARD_PHASES = ("icu", "transport")
+_PUMP_COLUMN = re.compile(
+    r"^rpm$|pump(rpm|speed)|sweep|fdo2|cardioplegia|reservoirlevel|oxygenator"
+)
+_PUMP_TITLE = re.compile(r"perfusionist|(perfusion|pump|cpb|bypass)(record|sheet|chart|report|log)")
+_PUMP_CLOCK = re.compile(r"bypass|cpb|pump")
+_WARD_COLUMN = re.compile(r"^(rr|resp|peep|pip$|tidal|o2device|ventmode|svv|svri?$)")
+_CHARTED_MS = 20 * MINUTE_MS
+"""A perfusionist charts at least this often."""
+_COOL_C, _COLD_C = 34.0, 32.0
+"""Intensive care seldom cools to the first, and never keeps a child below the second."""
+
+
+def settle(
+    measures: Sequence[Measure],
+    table: Sheet,
+    placed: Placed,
+    phases: Mapping[int, str],
+    intake: FileIntake,
+) -> tuple[list[Measure], bool]:
+    """The measures with no doubt left in them, and whether the table is a pump's."""
+    flows = [m for m in measures if m.name in (_FLOW, _INDEX) and m.meaning.origin == UNSURE]
+    named = [m for m in measures if m.name in _PUMP and not m.meaning.origin]
+    present = {measure.name for measure in measures}
+    bedside = bool(present & _BEDSIDE) or _any_label(_WARD_COLUMN, table)
+    if named or _PUMP_PHASES & set(phases.values()):
+        pump = bool(named or flows)
+    elif flows:
+        on_ward = bool(phases) and set(phases.values()) <= set(_WARD_PHASES)
+        pump = not on_ward and (
+            _says_pump(table) or _looks_pumped(flows, measures, placed, bedside)
+        )
+    else:
+        pump = False
+    gassy = bool(present & GAS_TENSIONS) or any(s.name == "site" for s in table.series)
+    if not flows and not gassy and {"sao2_pct", "svo2_pct"} <= present:
+        blood = (m.rows for m in measures if m.name in ("hb_g_dl", "hct_pct") and len(m.rows) > 1)
+        in_line = any(placed.interval_ms(rows) <= _CHARTED_MS for rows in blood)
+        pump |= in_line or not bedside or "bypass" in phases.values()
+
+    settled = [m for m in measures if not any(m is flow for flow in flows)]
+    pumped = _pumped_rows(named, placed, phases) & pump
+    for flow in flows:
+        settled.append(flow.only(pumped[flow.rows]))
+        rest = flow.only(~pumped[flow.rows] & (flow.values > 0))
+        if flow.name == _INDEX:
+            settled.append(replace(rest, meaning=rest.meaning._replace(origin=MEASURED)))
+        else:
+            kind = 'flows with no sign of a pump (name a pump\'s "Pump flow")'
+            intake.skip(kind, flow.label, len(rest.rows))
+    if not pump and not present & _OXIMETRY:
+        settled = [_as_oximetry(measure, measures, placed, intake) for measure in settled]
+    return [measure for measure in settled if len(measure.rows)], pump
+
+
+def _any_label(pattern: re.Pattern[str], table: Sheet) -> bool:
+    return any(pattern.search(key(series.label)) for series in table.series if not series.name)
+
+
+def _says_pump(table: Sheet) -> bool:
+    title = key(" ".join([table.sheet, *(cell for row in table.title for cell in row)]))
+    clock = key(time_columns(table)[-1].label)
+    named = _PUMP_TITLE.search(title) or _PUMP_CLOCK.search(clock)
+    return bool(named) or _any_label(_PUMP_COLUMN, table)
+
+
+def _looks_pumped(
+    flows: Sequence[Measure], measures: Sequence[Measure], placed: Placed, bedside: bool
+) -> bool:
+    """Judges by what stands beside the flow. Raises InputError where that fits both."""
+    present = {measure.name for measure in measures}
+    flow = min(flows, key=lambda measure: measure.name != _FLOW)
+    frequent = placed.interval_ms(flow.rows) <= _CHARTED_MS
+    # Blood values as frequent as the flow come from sensors in a circuit.
+    steady = {m.name for m in measures if frequent and 2 * len(m.rows) >= len(flow.rows)}
+    haemoglobin = bool(steady & {"hb_g_dl", "hct_pct"})
+    in_line = haemoglobin and {"sao2_pct", "svo2_pct"} <= steady
+    lowest_c = min(
+        (np.quantile(m.values, 0.1) for m in measures if m.name == "temp_c"), default=np.inf
+    )
+    if (frequent and lowest_c < _COLD_C) or (in_line and lowest_c <= _COOL_C):
+        return True
+    if flow.name == _FLOW:
+        blood = haemoglobin or "svo2_pct" in steady
+        if bedside:
+            oxygen = bool(present & _OXIMETRY) or ("sao2_pct" in steady and not in_line)
+            pump = (blood and not oxygen) or (in_line and "fio2" not in present)
+            ward = not in_line and (oxygen or "fio2" in present)
+        else:
+            pump, ward = frequent and (blood or "fio2" not in present), False
+    else:
+        of_catheter = present & {"svo2_pct", "map_mmhg", "cvp_mmhg", "atrial_mmhg", "glenn_mmhg"}
+        plain = frequent and not of_catheter and not key(flow.label).startswith("cardiac")
+        pump = not bedside and (haemoglobin or "sao2_pct" in steady or plain)
+        ward = bedside and not in_line
+    if pump or (ward and not (frequent and lowest_c <= _COOL_C)):
+        return pump
+    own, other = (
+        ("Pump flow", "Oxygen flow") if flow.name == _FLOW else ("Flow index", "Measured CI")
+    )
+    mapped = "ignore" if flow.name == _FLOW else MEASURED_INDEX
+    raise InputError(
+        f"nothing shows whether {flow.label!r} is a pump's, which would start bypass. If it is, "
+        f'name it "{own}", or map it to "{flow.name}"; if not, name it "{other}", or map it to '
+        f'"{mapped}"'
+    )
+
+
+def _pumped_rows(named: Sequence[Measure], placed: Placed, phases: Mapping[int, str]) -> Flags:
+    """In a record of both theatre and intensive care, the rows at which a pump may be running."""
+    order = np.lexsort((placed.time_ms, placed.owner))
+    # 1 where a ward's phase is declared, 0 for any other and at a patient's start, else -1.
+    on_ward = np.full(len(order), -1)
+    on_ward[order[np.diff(placed.owner[order], prepend=-2) != 0]] = 0
+    on_ward[list(phases)] = [phase in _WARD_PHASES for phase in phases.values()]
+    declared = np.maximum.accumulate(np.where(on_ward[order] >= 0, np.arange(len(order)), 0))
+    pumped = np.empty(len(order), dtype=bool)
+    pumped[order] = on_ward[order][declared] == 0
+    if running := [m.rows[m.values > 0] for m in named if m.name in (_FLOW, _INDEX)]:
+        rows = np.concatenate(running)
+        first_ms, last_ms = (np.full(placed.owner.max() + 2, end) for end in (np.inf, -np.inf))
+        np.minimum.at(first_ms, placed.owner[rows], placed.time_ms[rows])
+        np.maximum.at(last_ms, placed.owner[rows], placed.time_ms[rows])
+        pumped &= placed.time_ms >= first_ms[placed.owner]
+        pumped &= placed.time_ms <= last_ms[placed.owner]
+    return pumped
+
+
+def _as_oximetry(
+    measure: Measure, measures: Sequence[Measure], placed: Placed, intake: FileIntake
+) -> Measure:
+    """eICU, among others, calls the oximeter's reading `sao2`. Nobody draws blood so often."""
+    if measure.name != "sao2_pct" or measure.meaning.origin != UNSURE:
+        return measure
+    count = len(measure.rows)
+    of_gases = (GAS_TENSIONS | {"pao2_mmhg"}) & {
+        m.name for m in measures if 2 * len(m.rows) > count
+    }
+    pulses = [len(m.rows) for m in measures if m.name == "hr_bpm"]
+    with_pulse = bool(pulses) and count >= 0.8 * max(pulses)
+    often = placed.interval_ms(measure.rows) <= _CHARTED_MS
+    if of_gases or count < 3 or not (often or with_pulse):
+        return measure
+    intake.note(
+        f"{measure.label!r} comes too often for blood gases, so it is read as SpO2; "
+        'if it is from blood, name it "sao2_pct"'
+    )
+    return measure.renamed("spo2_pct")
