@@ -3,6 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
+from oxywatch.formats.vocabulary.codes import CODES
 from oxywatch.monitor.alerts.book import RULES
 from oxywatch.monitor.alerts.profile import Group, load_profile
 from oxywatch.monitor.alerts.rule import IN_CARE, OFF_PUMP
@@ -19,6 +20,13 @@ TABLES_INTRO = (
 _USES = Counter(field for spec in TABLES.values() for field in spec.fields)
 COMMON = [field for field, uses in _USES.items() if uses > 2 and field.name not in SIGNALS]
 """Columns that mean the same in several tables, and so are described once."""
+VENDORS = {
+    "Philips": lambda code: code.source == "philips",
+    "GE, Mindray (MDC)": lambda code: code.system in ("MDC", "99MNDRY"),
+    "Mindray PDS": lambda code: code.system == "PDS",
+    "Radiometer": lambda code: code.system == "Radiometer",
+    "LOINC": lambda code: code.system == "LN",
+}
 
 
 def table(header, rows):
@@ -41,6 +49,26 @@ def signals():
         for s in SIGNALS.values()
     ]
     return table(["Field", "Label", "Accepted", "Events (minutes it stays fresh)"], rows)
+
+
+def codes():
+    coded = [code for code in CODES if code.meaning.stands_alone]
+    every = {code.meaning.signal for code in coded}
+
+    def labels(chosen):
+        return ", ".join(s.label for s in SIGNALS.values() if s.name in chosen)
+
+    def given(sender):
+        own = {code.meaning.signal for code in coded if VENDORS[sender](code)}
+        if len(own) <= len(every - own):
+            return f"only {labels(own)}"
+        return f"all but {labels(every - own)}" if every - own else "all"
+
+    return (
+        f"[Known codes](../oxywatch/formats/vocabulary/codes.toml) give {labels(every)}. Other "
+        "signals need a [map](feeds.md#skipped-codes-and-maps).\n\n"
+        + "\n".join(f"- {sender}: {given(sender)}" for sender in VENDORS)
+    )
 
 
 def group(each: Group):
@@ -91,6 +119,7 @@ def page():
     parts = [
         "# Reference\n\n`make reference` writes this page from the code.",
         f"## Signals\n\n{signals()}",
+        f"## Codes\n\n{codes()}",
         f"## Rules of the default profile\n\n{rules()}",
         f"## Tables\n\n{TABLES_INTRO}\n\n{described(COMMON)}",
         *map(columns, TABLES.values()),

@@ -32,6 +32,7 @@ _DETAILS: Mapping[str, Mapping[str, Any]] = {
         "profile": Name,
         "limits": Annotated[dict[Name, Limit | None], msgspec.Meta(max_length=64)],
         "sex": Literal["female", "male"],
+        "cvp_line": Literal["svc", "other"],
         "corrects": bool,
         **_AUTHORED,
     },

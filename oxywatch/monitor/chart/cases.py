@@ -26,6 +26,12 @@ class Case(msgspec.Struct, frozen=True, omit_defaults=True):
     bed: str | None = None
     profile: str | None = None
     limits: dict[str, float] = {}
+    cvp_line: str | None = None
+
+    @property
+    def cvp_is_glenn_pressure(self) -> bool:
+        """Only where the SVC drains into the lungs, or may do."""
+        return self.cvp_line == "svc" and self.circulation in (None, "glenn", "fontan")
 
     def size_doubt(self) -> str | None:
         """Why the weight looks mistyped, or None. The bounds are far wider than growth charts."""

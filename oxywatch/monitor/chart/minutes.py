@@ -10,7 +10,7 @@ from oxywatch.models.oxygen import Column, extraction_ratio, oxygen_delivery_ml_
 from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.chart.phases import Placing, Timeline
 from oxywatch.monitor.chart.pump_runs import run_totals
-from oxywatch.monitor.chart.substitutes import SUBSTITUTES, served
+from oxywatch.monitor.chart.substitutes import SUBSTITUTES, may_serve, served
 from oxywatch.monitor.derived import MINUTE_NUMBERS, MINUTE_POSITION
 from oxywatch.monitor.events import PHASES
 from oxywatch.monitor.signals import CEREBRAL_NIRS, HELD, SAMPLED, SIGNALS, STAND_INS
@@ -105,8 +105,8 @@ def _stand_in(rows: Minutes, chart: Chart) -> None:
 
 def _substitute(rows: Minutes, chart: Chart) -> None:
     for name, spares in SUBSTITUTES.items():
-        lacking = np.isnan(rows[name])
-        if lacking.any() and not all(np.isnan(rows[spare][lacking]).all() for spare in spares):
+        offered = (spare for spare in spares if not np.isnan(rows[spare]).all())
+        if any(may_serve(spare, rows.minute, chart).any() for spare in offered):
             rows[name], _ = held(served(name, chart), rows.minute, 0)
 
 

@@ -9,12 +9,14 @@ from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.signals import DUCTAL_SPO2, FRESH_MIN
 from oxywatch.monitor.times import NEVER_MS, Flags, Integers
 
-SUBSTITUTES: Mapping[str, tuple[str, ...]] = {"spo2_pct": DUCTAL_SPO2}
+SUBSTITUTES: Mapping[str, tuple[str, ...]] = {"spo2_pct": DUCTAL_SPO2, "glenn_mmhg": ("cvp_mmhg",)}
 """For each signal, those that may serve for it, the best first."""
 
 
 def may_serve(spare: str, minute: Integers, chart: Chart) -> Flags:
-    return np.ones(len(minute), np.bool_)
+    """A CVP serves only while its line is marked as lying in the SVC."""
+    by_case = [spare != "cvp_mmhg" or case.cvp_is_glenn_pressure for case in chart.history.cases]
+    return np.array(by_case)[chart.history.positions(minute)]
 
 
 def served(name: str, chart: Chart) -> tuple[Integers, Column]:

@@ -1,4 +1,4 @@
-"""Ductal probes serve as SpO2, and a NIRS with no side is still cerebral."""
+"""Ductal probes serve as SpO2, a CVP may serve as Glenn pressure, and a NIRS needs no side."""
 
 import pytest
 
@@ -50,3 +50,26 @@ def test_a_cerebral_nirs_with_no_side_has_a_limit_and_a_baseline():
 
     assert minutes(tables)[8]["nirs_drop_pct"] == pytest.approx(100 * (80 - 56) / 80)
     assert set(rules(tables)) == {"nirs_drop", "nirs_low"}
+
+
+@pytest.mark.parametrize(
+    ("case", "serves"),
+    [
+        ({"circulation": "glenn", "cvp_line": "svc"}, True),
+        ({"circulation": "glenn", "cvp_line": "other"}, False),
+        ({"circulation": "glenn"}, False),
+        ({"circulation": "biventricular", "cvp_line": "svc"}, False),
+    ],
+)
+def test_a_cvp_line_that_is_marked_as_in_the_svc_gives_glenn_pressure(case, serves):
+    gas = event("gas", 14, **GAS | {"site": "svc", "so2_pct": 52, "hb_g_dl": 14})
+    story = event("case", 3, **case), signs(0, 15, spo2_pct=80, cvp_mmhg=18.5), gas
+    tables = scored(infant(circulation=None), *story)
+
+    assert [minutes(tables)[m].get("glenn_mmhg") for m in (2, 3)] == [
+        None,
+        18.5 if serves else None,
+    ]
+    assert ("glenn_pressure_high" in rules(tables)) == serves
+    assert (18.5 in [row.get("glenn_mmhg") for row in tables.rows("glenn")]) == serves
+    assert list(tables.rows("cases"))[-1].get("cvp_line") == case.get("cvp_line")

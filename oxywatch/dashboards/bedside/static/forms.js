@@ -6,6 +6,7 @@ import { CIRCULATIONS, MINUTE_MS, PHASES, SITES, bedName, clock, number, title }
 
 const GAS_VALUES = ["ph", "po2_mmhg", "pco2_mmhg", "so2_pct", "hb_g_dl", "lactate_mmol_l"];
 const DAYS_IN = { days: 1, months: 30.4375, years: 365.25 };
+const CVP_LINES = { svc: "In the SVC", other: "Elsewhere" };
 const OWN_LIMITS = [
   "spo2_low", "spo2_high", "svo2_low", "hr_low", "hr_high", "map_low", "map_high", "bypass_map_low", "cvp_high",
   "nirs_low", "glenn_pressure_high", "lactate_high",
@@ -81,13 +82,14 @@ export function amendCase(bed) {
     fields: [
       field("Bed", "bed", { value: bed.case.bed }),
       choice("Circulation", "circulation", CIRCULATIONS, bed.case.circulation, false),
+      choice("CVP line (in the SVC, it gives Glenn pressure)", "cvp_line", CVP_LINES, bed.case.cvp_line, false),
       OWN_LIMITS.map((rule) => amount(title(rule), rule, { value: own[rule] })),
     ],
     action: "Save",
-    save({ bed: place, circulation, ...given }) {
+    save({ bed: place, circulation, cvp_line, ...given }) {
       const cleared = OWN_LIMITS.filter((rule) => rule in own).map((rule) => [rule, null]);
       const limits = { ...Object.fromEntries(cleared), ...numbers(given) };
-      return enter("case", bed.patient, { bed: place, circulation, limits });
+      return enter("case", bed.patient, { bed: place, circulation, cvp_line, limits });
     },
   });
 }

@@ -6,6 +6,7 @@ import { admit, setAuthor } from "./forms.js";
 import { canWrite, changed, follow, isLive, listRuns, now, state, watch } from "./link.js";
 import { MARKS, address } from "./parts.js";
 import { patientScreen } from "./patient.js";
+import { skippedCodes } from "./skipped.js";
 import { sound, soundIsOn, toggleSound, wantsAttention } from "./sound.js";
 import { wardScreen } from "./ward.js";
 import { bedName, clock, day, title } from "./words.js";
@@ -27,7 +28,7 @@ function render() {
   document.body.dataset.live = isLive();
   document.title = state.connected ? "oxywatch" : "Disconnected · oxywatch";
   update(document.querySelector("header"), ready() && bar(patient, calling), trouble(), ...lesserTroubles(), notice());
-  update(document.querySelector("main"), ready() && (patient ? patientScreen(patient, view) : wardScreen()));
+  update(document.querySelector("main"), ready() && (patient ? patientScreen(patient, view) : [wardScreen(), skippedCodes()]));
   // A replay makes no sound, lest it be taken for a patient.
   if (state.ward?.kind !== "replay") {
     sound([...calling.map(({ alert }) => alert.priority), (!isLive() || lesserTroubles().length > 0) && "technical"]);
