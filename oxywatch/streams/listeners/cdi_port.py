@@ -1,33 +1,37 @@
 """Reads a CDI on a serial port, for whoever is in its bed."""
 
+import hashlib
 import logging
 import re
 import threading
-from collections import deque
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Any
+from pathlib import Path
 
 import serial
 
 from oxywatch.errors import InputError
 from oxywatch.formats.devices.cdi_line import parse_line
+from oxywatch.monitor.audit import RELEASED
 from oxywatch.monitor.events import LIVE
 from oxywatch.monitor.state import RELEASE_MS
+from oxywatch.monitor.statements import says
 from oxywatch.monitor.times import parse_ms
 from oxywatch.streams.host import Host, HostUnavailableError
 from oxywatch.streams.kafka.process import without_values
 from oxywatch.streams.listeners.notices import Notices
+from oxywatch.streams.listeners.spool import Spool
 from oxywatch.streams.listeners.submission import refusal_events, submit_events
 from oxywatch.streams.rows import RowStore
 
 MAX_LINE_BYTES = 1_024
-_MAX_WAITING = 14_400
-"""A day of lines, at the CDI's fastest. Anything older would be refused for its age."""
+_MAX_WAITING = 16_000
+"""Over a day of lines, at the CDI's fastest. Anything older would be refused for its age."""
 _RETRY_S = 1.0
 _POLL_S = 0.1
 _SWITCHED_OFF_MS = 60_000
 """After this long without a line, none is being dropped."""
+_ONLY_IN_MEMORY = "has lines that are only in memory. Mend the disk before stopping the server."
 
 _logger = logging.getLogger(__name__)
 
@@ -51,7 +55,9 @@ def occupants(rows: RowStore, bed: str, now_ms: int) -> list[str]:
             phases = [event["what"] for event in events if event["kind"] == "phase"]
             latest = [*cases, *events[-1:], *rows.read(LIVE, patient, "minutes", 1)]
             silent_ms = now_ms - max(parse_ms(row["time"]) for row in latest)
-            if phases[-1:] != ["discharged"] and silent_ms < RELEASE_MS:
+            case_ms = parse_ms(cases[0]["time"])
+            released = any(says(e, RELEASED) and parse_ms(e["time"]) > case_ms for e in events)
+            if phases[-1:] != ["discharged"] and silent_ms < RELEASE_MS and not released:
                 found.append(patient)
     return found
 
@@ -71,10 +77,12 @@ class Lines:
 class CdiPort:
     """One thread stamps lines as they come, so that a slow host cannot make them look newer."""
 
-    def __init__(self, host: Host, bed: str, port: str, baud: int) -> None:
+    def __init__(self, host: Host, bed: str, port: str, baud: int, folder: Path) -> None:
+        """Lines wait for the host in a file in the folder, so that they outlive this process."""
         self._host, self._bed, self._port, self._baud = host, bed, port, baud
         self._notices = Notices(_logger, f"CDI on {port}")
-        self._waiting: deque[dict[str, Any]] = deque(maxlen=_MAX_WAITING)
+        name = hashlib.sha256(bed.encode()).hexdigest()[:12]
+        self._waiting = Spool(folder / f"cdi-{name}.jsonl", _MAX_WAITING)
         self._heard_ms = 0
         self._closing = threading.Event()
         jobs = (self._keep_reading, self._keep_storing)
@@ -86,7 +94,8 @@ class CdiPort:
         self._closing.set()
         for thread in self._threads:
             thread.join()
-        self._store()
+        if not self._store() and not self._waiting.is_saved:
+            _logger.error("CDI on %s: %d lines were lost", self._port, len(self._waiting))
 
     def _keep_reading(self) -> None:
         while not self._closing.is_set():
@@ -136,15 +145,16 @@ class CdiPort:
         if line.values:
             # The device's own clock has no date, and may be many minutes out.
             moment = datetime.fromtimestamp(now_ms / 1000, UTC)
-            self._waiting.append(line.event(patients[0], moment) | {"source": "cdi"})
+            self._waiting.add([line.event(patients[0], moment) | {"source": "cdi"}])
 
-    def _show(self, fault: str) -> None:
-        self._host.troubles.report("cdi", fault and f"The CDI for {self._bed} {fault}", self._port)
+    def _show(self, fault: str, part: str = "") -> None:
+        message = fault and f"The CDI for {self._bed} {fault}"
+        self._host.troubles.report("cdi", message, self._port + part)
 
     def _refuse(self, reason: str) -> None:
         """Once a minute for each cause, since a wrong baud rate spoils every line."""
         if self._notices.warn(reason):
-            self._waiting.extend(refusal_events([reason], "CDI"))
+            self._waiting.add(refusal_events([reason], "CDI"))
 
     def _keep_storing(self) -> None:
         while not self._closing.wait(_POLL_S):
@@ -152,12 +162,13 @@ class CdiPort:
                 self._closing.wait(_RETRY_S)
 
     def _store(self) -> bool:
-        events = [self._waiting.popleft() for _ in range(len(self._waiting))]
         try:
-            submit_events(self._host, events, "cdi")
+            submit_events(self._host, self._waiting.take(), "cdi")
         except HostUnavailableError as error:
-            self._notices.warn(f"its lines are held in memory: {error}")
-            room = _MAX_WAITING - len(self._waiting)
-            self._waiting.extendleft(events[::-1][:room])
+            self._notices.warn(f"its lines wait for storage: {error}")
+            self._waiting.save()
+            self._show("" if self._waiting.is_saved else _ONLY_IN_MEMORY, " spool")
             return False
+        self._waiting.confirm()
+        self._show("", " spool")
         return True

@@ -28,7 +28,8 @@ def connected(host: Host, settings: Settings, feed: LiveFeed | None = None) -> I
             listener = running.enter_context(closing(MllpListener(settings, receiver.receive)))
             notes.append(f"HL7 is taken over MLLP at {settings.mllp_bind}, port {listener.port}.")
         for bed, port in ports_by_bed(settings.cdi_ports).items() if settings.cdi_ports else ():
-            running.enter_context(closing(CdiPort(host, bed, port, settings.cdi_baud)))
+            cdi = CdiPort(host, bed, port, settings.cdi_baud, settings.data_folder)
+            running.enter_context(closing(cdi))
             notes.append(f"A CDI is read on {port}.")
         yield notes
 

@@ -5,6 +5,7 @@ import pytest
 
 from oxywatch.errors import InputError
 from oxywatch.streams.listeners.cdi_port import CdiPort, occupants, ports_by_bed
+from oxywatch.streams.listeners.spool import Spool
 from tests.stories import at, infant, phase
 from tests.streams.listeners.messages import cdi_line
 from tests.streams.listeners.receivers import unwritable
@@ -28,7 +29,7 @@ def plugged_in(link):
 
 
 def reading(unit, link):
-    return closing(CdiPort(unit.host, "theatre 1", str(link), 9600))
+    return closing(CdiPort(unit.host, "theatre 1", str(link), 9600, link.parent))
 
 
 def repeat(write, line, done):
@@ -67,8 +68,52 @@ def test_lines_wait_while_storage_fails(unit, tmp_path, caplog):
     unit.send(infant(bed="Theatre 1"))
     with reading(unit, tmp_path / "cdi"):
         with unwritable(unit.host), plugged_in(tmp_path / "cdi") as write:
-            repeat(write, cdi_line(), lambda: "held in memory" in caplog.text)
+            repeat(write, cdi_line(), lambda: "its lines" in caplog.text)
         until(flow_is(unit, 1.05))
+
+
+@pytest.mark.parametrize("torn", [b"", b'{"type":"cp'], ids=["stopped", "killed while writing"])
+def test_lines_outlive_a_server_that_stops_while_storage_fails(unit, tmp_path, caplog, torn):
+    unit.send(infant(bed="Theatre 1"))
+    link = tmp_path / "cdi"
+    with unwritable(unit.host), plugged_in(link) as write, reading(unit, link):
+        repeat(write, cdi_line(), lambda: "its lines" in caplog.text)
+    for spool in tmp_path.glob("cdi-*"):
+        assert spool.stat().st_mode & 0o777 == 0o600
+        spool.write_bytes(spool.read_bytes() + torn)
+    unit.until(30)
+
+    with reading(unit, link):
+        pass
+    unit.until(31)
+    assert [(row["time"], row["flow_l_min"]) for row in unit.rows("minutes")] == [(at(10), 1.05)]
+    assert list(tmp_path.glob("cdi-*")) == []
+
+
+def test_lines_that_no_disk_will_take_are_a_trouble_until_one_does(unit, tmp_path):
+    def in_memory():
+        return any("in memory" in each.message for each in unit.host.health().troubles)
+
+    unit.send(infant(bed="Theatre 1"))
+    link, folder = tmp_path / "cdi", tmp_path / "blocked"
+    folder.touch()
+    port = CdiPort(unit.host, "theatre 1", str(link), 9600, folder)
+    with closing(port), unwritable(unit.host), plugged_in(link) as write:
+        repeat(write, cdi_line(), in_memory)
+        folder.unlink()
+        until(lambda: not in_memory())
+        [spool] = folder.iterdir()
+        assert b'"flow_l_min":1.05' in spool.read_bytes()
+
+
+def test_a_full_spool_drops_its_oldest_and_confirms_only_what_was_taken(tmp_path):
+    spool = Spool(tmp_path / "spool", limit=10)
+    spool.add([{"n": n} for n in range(5)])
+    spool.take()
+    spool.add([{"n": n} for n in range(5, 11)])  # 11 is too many, so 9 are kept: 2 to 10
+    spool.confirm()
+
+    assert Spool(tmp_path / "spool", limit=10).take() == [{"n": n} for n in range(5, 11)]
 
 
 def test_a_bed_with_two_patients_gets_no_data_until_one_leaves(unit, tmp_path, caplog):
