@@ -7,7 +7,7 @@ from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.events import REQUIRED_FIELD, Event
 from oxywatch.monitor.rows import CaseRow, Cells, EventRow
 
-RELEASED, CLOCK_SET_BACK = "released", "clock_set_back"
+RELEASED, RESUMED, CLOCK_SET_BACK = "released", "resumed", "clock_set_back"
 """What the monitor may say of itself. After the first, it holds nothing of what came before."""
 
 

@@ -12,8 +12,8 @@ class Tick(msgspec.Struct, frozen=True, array_like=True):
     sources: tuple[int, ...]
     of: int
     until_ms: int
-    jumped: bool = False
-    """The clock was seen to jump here, so the time since the last tick never passed."""
+    steady: bool = False
+    """Its sender ticks every second. So a leap up to it is an outage, or a step of the clock."""
 
 
 class WallClock(msgspec.Struct):

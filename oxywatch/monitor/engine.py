@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 import msgspec
 
 from oxywatch.monitor import journal
-from oxywatch.monitor.audit import CLOCK_SET_BACK, monitor_row
+from oxywatch.monitor.audit import CLOCK_SET_BACK, RESUMED, monitor_row
 from oxywatch.monitor.clock import STEP_MS, WallClock
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.events import Frame, Who
@@ -16,7 +16,7 @@ from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.lane import Lane
 from oxywatch.monitor.results import Results
 from oxywatch.monitor.rows import Rejection
-from oxywatch.monitor.setting_back import LEAP_MS, Leap, set_back
+from oxywatch.monitor.setting_back import LEAP_MS, LONG_LEAP_MS, Leap, set_back
 
 MAX_PATIENTS = 20_000
 _MAX_LEAPS = 3
@@ -58,8 +58,8 @@ class Engine:
         before_ms = self.clock.wall_ms
         if entry.tick and self.clock.hear(entry.tick):
             self._note_leap(before_ms)
-            for lane in self.live_lanes if entry.tick.jumped else ():
-                lane.excuse_silence(before_ms, self.clock.wall_ms)
+            if entry.tick.steady and before_ms and self.clock.wall_ms - before_ms > LEAP_MS:
+                self._note_outage(before_ms, out)
             self._move_lanes(out)
         if entry.forget:
             self._forget(entry.forget)
@@ -125,6 +125,15 @@ class Engine:
             by_worth = sorted([*self.leaps, new], key=lambda leap: bool(leap.lanes))
             self.leaps = sorted(by_worth[-_MAX_LEAPS:], key=lambda leap: leap.to_ms)
         self.leaps = [leap for leap in self.leaps if wall_ms < leap.kept_until_ms]
+
+    def _note_outage(self, before_ms: int, out: Results) -> None:
+        """A long one is explained in each record, which also tells screens who is still held."""
+        wall_ms = self.clock.wall_ms
+        reason = f"For {(wall_ms - before_ms) // 1000} s the monitor was down, or its clock skipped"
+        for lane in self.live_lanes:
+            lane.note_outage(before_ms, wall_ms)
+            if lane.state and wall_ms - before_ms > LONG_LEAP_MS:
+                out.add(lane.who, monitor_row(RESUMED, wall_ms - 1, reason))
 
     def _set_back(self, to_ms: int, out: Results) -> None:
         step_ms = self.clock.wall_ms - to_ms

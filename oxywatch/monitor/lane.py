@@ -12,7 +12,7 @@ from oxywatch.monitor.events import LIVE, Frame, Who
 from oxywatch.monitor.inbox import Inbox
 from oxywatch.monitor.state import PatientState
 from oxywatch.monitor.statements import Statements
-from oxywatch.monitor.times import DAY_MS, GRACE_MS, MINUTE_MS, NEVER_MS, end_of_recording_ms
+from oxywatch.monitor.times import DAY_MS, GRACE_MS, NEVER_MS, end_of_recording_ms
 
 SETTLE_MS = 3_000
 """A run other than `live`, sent to the device topics, ends once it has been silent this long."""
@@ -79,16 +79,11 @@ class Lane(msgspec.Struct):
         self.touched_ms = self.touched_ms or wall_ms
         return not self.recorded and not self.ended and self._follow_own_input(wall_ms)
 
-    def excuse_silence(self, from_ms: int, to_ms: int) -> None:
-        """Time that a clock skipped brings a patient no nearer to being released. Nor does it stop
-        a discharged child's values, which would end their alerts."""
+    def note_outage(self, from_ms: int, to_ms: int) -> None:
         if self.state:
-            self.state = state = self.state.working_copy()
-            state.heard_ms += to_ms - from_ms
-            minute = from_ms // MINUTE_MS + 1
-            if state.chart.timeline(minute).at(minute).phase == "discharged":
-                state.skip_to(to_ms)
-                state.closed = to_ms // MINUTE_MS + 1
+            self.state = self.state.working_copy()
+            news = self.state.chart.news
+            news.outages = news.outages.plus(from_ms, to_ms)
 
     def compress(self) -> None:
         if self.state:

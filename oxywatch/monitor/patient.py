@@ -20,7 +20,7 @@ from oxywatch.monitor.filing import Filing
 from oxywatch.monitor.inbox import NO_INPUT, Arrival, Batch
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.results import MinuteRows, Results
-from oxywatch.monitor.state import QUIET_MS, PatientState
+from oxywatch.monitor.state import PatientState
 from oxywatch.monitor.times import DAY_MS, MINUTE_MS, NEVER_MS, open_minute
 
 
@@ -34,9 +34,9 @@ def advance(
     state = state and state.working_copy()
     while True:
         next_ms = min(batch.first_ms(), clock_ms)
-        if state and next_ms >= state.heard_ms + QUIET_MS:
+        if state and next_ms >= (quiet_ms := state.quiet_ms()):
             # After the last timer has run out, a silence of any length changes nothing.
-            _Step(state, kit, out).run(NO_INPUT, state.heard_ms + QUIET_MS)
+            _Step(state, kit, out).run(NO_INPUT, quiet_ms)
             state.skip_to(next_ms)
             if next_ms >= state.release_ms():
                 _release(state, out)

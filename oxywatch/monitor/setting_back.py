@@ -112,6 +112,7 @@ def _state_at(state: PatientState, now_ms: int) -> PatientState:
     if state.clock_ms > now_ms:
         state.skip_to(now_ms)
     state.heard_ms, state.tidied_ms = min(state.heard_ms, now_ms), -NEVER_MS
+    chart.news.outages = chart.news.outages.until(now_ms)
     state.ledger.entries = state.ledger.entries[:, state.ledger.entries[0] < state.closed]
     state.gases.draws = [draw for draw in state.gases.draws if draw.time_ms < now_ms]
 
@@ -152,6 +153,8 @@ def _news_at(state: PatientState, closed: int) -> News:
         values=kept(news.values).under(values),
         late_min=kept(news.late_min).under(on_time).under(moved(news.late_min)),
         lone=kept(news.lone).under(moved(news.lone)),
+        rhythms=news.rhythms.moved(closed, closed - state.closed),
+        outages=news.outages.until(closed * MINUTE_MS),
     )
 
 

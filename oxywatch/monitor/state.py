@@ -28,10 +28,11 @@ from oxywatch.monitor.times import (
 QUIET_MS = 26 * HOUR_MS
 """After this long without input no timer is left, and a discharged patient is released."""
 RELEASE_MS = 7 * DAY_MS
-"""After this long without input, any patient is."""
+"""After this long without input, any patient is. Outages count towards neither release."""
 
 _KEPT_MS = HORIZON_MS + HOUR_MS
 _TIDY_EVERY_MS = 30 * MINUTE_MS
+_RESUMING_MS = 10 * MINUTE_MS
 _STILL_ARRIVING_MIN = 5
 """Samples this recent are left uncompressed, since stragglers are likely to join them."""
 
@@ -85,11 +86,18 @@ class PatientState(msgspec.Struct):
     def compress(self) -> None:
         self.chart.store.compress(self.closed - _STILL_ARRIVING_MIN)
 
+    def quiet_ms(self) -> int:
+        """When the last timer runs out, if nothing more is heard. The end of an outage sets one."""
+        ends_ms = (end_ms for _, end_ms in self.chart.news.outages.spans_ms)
+        resumed_ms = max((ms for ms in ends_ms if ms <= self.clock_ms), default=-NEVER_MS)
+        return max(self.heard_ms + QUIET_MS, resumed_ms + _RESUMING_MS)
+
     def release_ms(self) -> int:
         """When the patient is let go, if nothing more is heard."""
         phases = list(self.chart.of_type("phase"))
         last = phases[-1].fields["phase"] if phases else self.chart.first_span.phase
-        return self.heard_ms + (QUIET_MS if last == "discharged" else RELEASE_MS)
+        silence_ms = QUIET_MS if last == "discharged" else RELEASE_MS
+        return self.chart.news.outages.after_running_ms(self.heard_ms, silence_ms)
 
     def without_measurements(self, clock_ms: int) -> "PatientState":
         """A fresh start that keeps the case, the declared phases and the alerts."""

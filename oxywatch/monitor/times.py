@@ -46,6 +46,11 @@ def closing_ms(minute: int) -> int:
     return (minute + 1) * MINUTE_MS + GRACE_MS
 
 
+def last_by(minutes: Integers, minute: Integers) -> Integers:
+    """For each minute, the last of `minutes` up to it, or else a time long ago."""
+    return np.append(-NEVER_MS, minutes)[minutes.searchsorted(minute, side="right")]
+
+
 def end_of_recording_ms(last_ms: int) -> int:
     """The clock that closes the minute of a recording's last event."""
     return closing_ms(last_ms // MINUTE_MS)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from oxywatch.dashboards.bedside.standing import standing
-from oxywatch.monitor.audit import RELEASED
+from oxywatch.monitor.audit import RELEASED, RESUMED
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.derived import MINUTE_NUMBERS
 from oxywatch.monitor.rows import PRIORITIES
@@ -32,6 +32,8 @@ class Bed:
     """Whether the cross-clamp is on, as its timer has it."""
     last_ms: int
     """The time of the patient's latest minute, event or gas."""
+    held_until_ms: int
+    """When the monitor let the patient go, or will if it hears no more."""
     values: dict[str, DatedValue]
     """Each column's last value and its time. It is for the screen to hide those that are stale."""
     trend: dict[str, list[float | None]]
@@ -44,9 +46,9 @@ class Bed:
     """When the passing of time alone will change any of this."""
 
     def in_care(self, now_ms: int) -> bool:
-        """A discharged child stays in view for as long as an alert stands."""
-        here = self.phase != "discharged" or any("end" not in alert for alert in self.alerts)
-        return here and now_ms - self.last_ms < RELEASE_MS
+        """A child stays in view for as long as an alert stands, however silent or discharged."""
+        alerting = any("end" not in alert for alert in self.alerts)
+        return alerting or (self.phase != "discharged" and now_ms < self.held_until_ms)
 
     def urgency(self, now_ms: int) -> tuple[int, bool, int]:
         """Lower is more urgent."""
@@ -62,12 +64,16 @@ def read_bed(store: RowStore, run: str, patient: str, version: int, now_ms: int)
     cases = store.read(run, patient, "cases", 1)
     episodes = store.read(run, patient, "alerts", _MAX_EPISODES)
     releases = [parse_ms(event["time"]) for event in events if says(event, RELEASED)]
+    resumptions = [parse_ms(event["time"]) for event in events if says(event, RESUMED)]
     events = [event for event in events if event["kind"] != "monitor"]
     latest = [*minutes[-1:], *events[-1:], *store.read(run, patient, "gases", 1)]
     if not latest:
         return None
     last_ms = max(parse_ms(row["time"]) for row in latest)
-    if releases and releases[-1] - last_ms < QUIET_MS - HOUR_MS:
+    held_until_ms = max([last_ms, *resumptions]) + RELEASE_MS
+    if releases and releases[-1] - last_ms >= QUIET_MS - HOUR_MS:
+        held_until_ms = releases[-1]
+    elif releases:
         # The monitor let this patient go, and yet they are here. Show only what it now holds.
         events = [event for event in events if parse_ms(event["received"]) >= releases[-1]]
         cases = [case for case in cases if parse_ms(case["time"]) >= releases[-1]]
@@ -86,6 +92,7 @@ def read_bed(store: RowStore, run: str, patient: str, version: int, now_ms: int)
         phase_declared_ms=now.declared_ms,
         clamped=now.clamped,
         last_ms=last_ms,
+        held_until_ms=held_until_ms,
         values=_values(minutes, starts_ms),
         trend={"time_ms": [*starts_ms], **trend},
         alerts=sorted(alerts, key=lambda alert: _urgency(alert, now_ms)),

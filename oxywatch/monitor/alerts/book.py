@@ -47,7 +47,13 @@ class AlertBook(msgspec.Struct):
 
     def review(self, watch: Watch, profile: Profile) -> list[Alert]:
         """The episodes that start or end at the close of the watch's new minutes, in that order."""
-        thresholds, changes = profile.thresholds(watch.chart.history.latest), []
+        history, outages = watch.chart.history, watch.chart.news.outages
+        cases = (history.grown_by(int(watch.minute[at]), outages) for at in (LOOKBACK_MIN, -1))
+        thresholds, at_the_end = map(profile.thresholds, cases)
+        if thresholds is not at_the_end and thresholds != at_the_end:
+            # The child has grown into another limit, somewhere in these minutes.
+            return [alert for half in watch.halves() for alert in self.review(half, profile)]
+        changes = []
         for rule in RULES:
             if rule.name in self.standing or not watch.phases.isdisjoint(rule.phases):
                 changes += self._review_rule(rule, thresholds[rule.name], watch, profile)
@@ -169,6 +175,9 @@ class AlertBook(msgspec.Struct):
         threshold: Threshold,
         profile: Profile,
     ) -> Alert:
+        # Rows are told apart by rule and start, and a clock that is set back repeats a close.
+        while any((a.rule, a.start_ms) == (rule.name, time_ms) for a in self.episodes.values()):
+            time_ms += 1
         priority = _escalated(threshold.priority, severity)
         paused_until_ms = self.paused_until_ms.get(rule.name, time_ms)
         paused = paused_until_ms > time_ms and severity <= self.paused_severity.get(rule.name, 0)

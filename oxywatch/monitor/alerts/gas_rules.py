@@ -1,6 +1,9 @@
-"""Plain limits on blood gases. The newest gas that has a value is judged, however late it came."""
+"""Plain limits on blood gases. The newest gas that has a value is judged, however late it came.
 
-from collections.abc import Callable, Iterator, Sequence
+Where it is not sure which is the newest, the worst of those that may be is judged.
+"""
+
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -14,6 +17,8 @@ from oxywatch.monitor.signals import FRESH_MIN, SIGNALS
 from oxywatch.monitor.times import MINUTE_MS, Flags, Integers, open_minute, rfc3339
 
 _LATE_MIN = 15
+_SLOW_CLOCK_MS = 90 * MINUTE_MS
+"""How late an analyser's clock alone can make a gas look: a missed summer time, and some drift."""
 _ARTERIAL, _VENOUS = ("arterial",), ("svc", "mixed_venous")
 _ANY_SITE = (*_ARTERIAL, *_VENOUS, "other", None)
 
@@ -46,8 +51,7 @@ def _gas_limit(
         cooled_c = [_cooled_by_c(gas, watch) if cooling else 0 for gas in gases]
         if cooling:
             values = list(map(cooling, values, cooled_c))
-        worst = _worst_of_each_set(gases, values, min if side is below else max)
-        newest = np.array([*worst, -1])[_newest(gases, watch)]
+        newest = _worst_of_the_newest(gases, values, min if side is below else max, watch)
         judged = np.array([*values, np.nan])[newest]
         condition = side(judged, threshold, label, unit_of(signal), SIGNALS[signal].decimals)
 
@@ -73,9 +77,11 @@ def _gas_limit(
 def _hb_low(watch: Watch, threshold: Threshold) -> Condition:
     """From a gas or from the pump's own sensor, whichever is newer."""
     gases = _gases_with("hb_g_dl", _ANY_SITE, watch)
-    newest = _newest(gases, watch)
-    of_gas = np.array([*(gas.value("hb_g_dl") for gas in gases), np.nan])[newest]
-    drawn = np.array([*(gas.drawn_by_ms() // MINUTE_MS for gas in gases), np.nan])[newest]
+    values = [gas.value("hb_g_dl") for gas in gases]
+    newest = _worst_of_the_newest(gases, values, min, watch)
+    of_gas = np.array([*values, np.nan])[newest]
+    drawn = np.array([*(gas.drawn_by_ms() // MINUTE_MS for gas in gases), np.nan])
+    drawn = drawn[_newest(gases, watch)]
     sampled, age_min = held(_sampled_hb(watch), watch.minute, GAS_FRESH_MS // MINUTE_MS)
     from_gas = np.isnan(sampled) | (watch.minute - drawn < age_min)
     hb_g_dl = np.where(from_gas, of_gas, sampled)
@@ -114,16 +120,31 @@ def _newest(gases: Sequence[Specimen], watch: Watch) -> Integers:
     return np.where(watch.minute * MINUTE_MS <= stale_ms[newest], newest, -1)
 
 
-def _worst_of_each_set(
-    gases: Sequence[Specimen], values: Sequence[float], worst: Callable[..., int]
-) -> Iterator[int]:
-    """For each gas, the position of the worst of it and those just drawn from other sites."""
+def _worst_of_the_newest(
+    gases: Sequence[Specimen], values: Sequence[float], worst: Callable[..., int], watch: Watch
+) -> Integers:
+    """As `_newest`, but the worst of it, any just drawn from another site, and any maybe newer."""
     last_by_site: dict[str | None, int] = {}
+    maybe_newest: list[int] = []
+    judged = []
     for position, gas in enumerate(gases):
         last_by_site[gas.site] = position
         since_ms = gas.drawn_by_ms() - GAS_SET_MS
         together = [at for at in last_by_site.values() if gases[at].drawn_by_ms() >= since_ms]
-        yield worst(sorted(together, reverse=True), key=values.__getitem__)
+        rivals = [at for at in maybe_newest if _may_be_newer(gases[at], gas, watch)]
+        maybe_newest = [*rivals, position]
+        judged.append(worst(sorted({*together, *rivals}, reverse=True), key=values.__getitem__))
+    return np.array([*judged, -1])[_newest(gases, watch)]
+
+
+def _may_be_newer(gas: Specimen, stamped_later: Specimen, watch: Watch) -> bool:
+    """It came after the other, and no later than a slow clock would explain."""
+    if gas.gas.received_ms <= stamped_later.drawn_by_ms():
+        return False
+    came_ms, other_ms = (
+        g.first_received_ms(watch.chart.of_type("gas")) for g in (gas, stamped_later)
+    )
+    return other_ms < came_ms <= gas.time_ms + _SLOW_CLOCK_MS
 
 
 def _taken_back(signal: str, values: Column, watch: Watch) -> Flags:

@@ -8,10 +8,13 @@ from numpy.typing import NDArray
 from oxywatch.monitor.alerts.profile import Threshold
 from oxywatch.monitor.alerts.rule import Condition, Rule
 from oxywatch.monitor.alerts.watch import LOOKBACK_MIN, Watch, in_a_row
+from oxywatch.monitor.events import PHASES
+from oxywatch.monitor.signals import FRESH_MIN
 from oxywatch.monitor.times import Flags, Integers
 
 _Element = TypeVar("_Element", bound=np.generic)
 _NEW = slice(LOOKBACK_MIN, None)
+_DISCHARGED = PHASES.index("discharged")
 _NOTABLY_LATE_MIN = 2
 _EASED_MIN = 10
 _RECURRENCES, _RECURRING_WITHIN_MIN = 3, 12
@@ -41,12 +44,15 @@ def verdict_of(
 ) -> Verdict:
     """`streak` is that of the minutes before."""
     applies = rule.applies(watch.placing.phase)
+    # Missing data resolves nothing, so a bypass that merely lapsed ends no episode.
+    excused = watch.placing.lapsed == 0
     if "icu" in rule.phases:
         # A phase that the data does not fit switches off no rule of intensive care. But once a
         # child is discharged, it is no fault that their feed stops.
         applies |= watch.on_no_pump
         if threshold.priority != "technical":
             applies |= watch.sent_after_discharge_min >= 0
+            excused &= ~_may_be_sending_unheard(watch)
     applies &= threshold.enabled
     nothing = np.zeros_like(applies)
     condition = condition or Condition(nothing, nothing, str)
@@ -55,11 +61,10 @@ def verdict_of(
     slip = watch.may_be_a_slip
     counted = condition.breached & (applies | (slip & _a_minute_before(applies)))
     streaks = in_a_row(counted[_NEW], streak)
-    # Missing data resolves nothing, so a bypass that merely lapsed ends no episode.
-    cleared = np.where(applies, condition.cleared, watch.placing.lapsed == 0) & ~slip
+    cleared = np.where(applies, condition.cleared, excused) & ~slip
 
     breached = (condition.breached & applies)[_NEW]
-    severity = _severity(condition, threshold)
+    severity, recent_severity = _severities(condition, threshold)
     # Deep dips that keep coming are one episode, though none of them lasts for the delay.
     deep = (severity > 0) & applies
     recurring = _windows(deep & ~_a_minute_before(deep), _RECURRING_WITHIN_MIN).sum(axis=1)
@@ -75,7 +80,7 @@ def verdict_of(
         by_phase=(~applies | (watch.minute == watch.placing.start))[_NEW],
         severity=severity[_NEW],
         lasting_severity=lasting[_NEW] * breached,
-        recent_severity=_recent_severity(condition, threshold),
+        recent_severity=recent_severity,
         streak=int(streaks[-1]),
     )
 
@@ -86,6 +91,12 @@ def age_remark(rule: Rule, watch: Watch, position: int) -> str:
         if of.late_min[position] >= _NOTABLY_LATE_MIN:
             return f" The value is stamped {of.age_min[position]:.0f} minutes ago."
     return ""
+
+
+def _may_be_sending_unheard(watch: Watch) -> Flags:
+    """An outage does not show that a discharged child's values have stopped."""
+    unheard = watch.chart.news.outages.cover(watch.minute, FRESH_MIN)
+    return unheard & np.equal(watch.placing.phase, _DISCHARGED)
 
 
 def _a_minute_before(values: NDArray[_Element]) -> NDArray[_Element]:
@@ -106,18 +117,14 @@ def _waited_min(rule: Rule, watch: Watch) -> Integers | int:
     return waited_min
 
 
-def _severity(condition: Condition, threshold: Threshold) -> Integers:
+def _severities(condition: Condition, threshold: Threshold) -> tuple[Integers, Integers]:
+    """That of every minute, and for each new one the worst of the last few."""
     if condition.excess is None or not threshold.escalate_by:
-        return np.zeros(len(condition.breached), np.int64)
+        none = np.zeros(len(condition.breached), np.int64)
+        return none, none[_NEW]
     # Rounded first, so that a pH of exactly one step past its limit counts as that.
     steps = np.round(condition.excess / threshold.escalate_by, 6)
-    return np.where(condition.breached, steps, 0).astype(np.int64)
-
-
-def _recent_severity(condition: Condition, threshold: Threshold) -> Integers:
-    if condition.excess is None or not threshold.escalate_by:
-        return np.zeros(len(condition.breached) - LOOKBACK_MIN, np.int64)
     # Missing data is no improvement, and nor is a value that hovers at a step.
-    steps = (condition.excess + threshold.hysteresis) / threshold.escalate_by
-    worst: Integers = np.fmin(_windows(steps, _EASED_MIN).max(axis=1), 1e6).astype(np.int64)
-    return worst.clip(min=0)
+    hovering = (condition.excess + threshold.hysteresis) / threshold.escalate_by
+    worst = np.fmin(_windows(hovering, _EASED_MIN).max(axis=1), 1e6).clip(min=0)
+    return np.where(condition.breached, steps, 0).astype(np.int64), worst.astype(np.int64)

@@ -22,6 +22,7 @@ from oxywatch.monitor.times import (
     Flags,
     Integers,
     closing_ms,
+    last_by,
     open_minute,
 )
 
@@ -144,9 +145,7 @@ class Watch:
     @cached_property
     def sent_after_discharge_min(self) -> Column:
         """For a child who is still sending, how long after discharge the last sample came."""
-        sampled = np.append(self.minute[0] - FRESH_MIN - 1, self.rows.minute)
-        sampled = sampled[sampled >= sampled[0]]
-        last = sampled[sampled.searchsorted(self.minute, side="right") - 1]
+        last = last_by(self.rows.minute, self.minute)
         after_min = last - self.placing.start
         # A sample in the minute of discharge itself may be the last one from before it.
         fresh = self.minute - last <= np.where(after_min > 0, FRESH_MIN, 1)

@@ -8,8 +8,9 @@ import msgspec
 import numpy as np
 
 from oxywatch.models.oxygen import body_surface_area_m2
+from oxywatch.monitor.chart.outages import Outages
 from oxywatch.monitor.events import Event
-from oxywatch.monitor.times import MINUTE_MS, Integers
+from oxywatch.monitor.times import DAY_MS, MINUTE_MS, NEVER_MS, Integers
 
 _ABOUT_THE_EVENT = ("corrects", "by", "reason")
 _SIZE = {"weight_kg", "height_cm"}
@@ -60,6 +61,8 @@ class CaseHistory(msgspec.Struct, frozen=True):
     changes_ms: list[int] = []
     """When each of the others takes over."""
     ever_glenn: bool = False
+    aged_ms: int = NEVER_MS
+    """When the latest case's age was right."""
 
     def at(self, time_ms: int) -> Case:
         return self.cases[bisect_right(self.changes_ms, time_ms)]
@@ -73,21 +76,35 @@ class CaseHistory(msgspec.Struct, frozen=True):
     def latest(self) -> Case:
         return self.cases[-1]
 
+    def grown_by(self, minute: int, outages: Outages) -> Case:
+        """The latest case, older by each whole day. An outage may be a wrong clock, so is none."""
+        case, days = self.latest, outages.running_ms(self.aged_ms, minute * MINUTE_MS) // DAY_MS
+        if case.age_days is None or days <= 0:
+            return case
+        return msgspec.structs.replace(case, age_days=case.age_days + days)
+
 
 def case_history(events: Iterable[Event]) -> CaseHistory:
     """Applies case events, given in order of time."""
     stages: list[dict[str, Any]] = []
-    starts_ms = []
-    ever_glenn = False
+    starts_ms: list[int] = []
+    ever_glenn, aged_ms = False, NEVER_MS
     for event in events:
         fields = {k: v for k, v in event.fields.items() if k not in _ABOUT_THE_EVENT}
         ever_glenn |= fields.get("circulation") == "glenn"
-        if event.fields.get("corrects") and stages:
+        corrects = event.fields.get("corrects") and stages
+        # A feed may repeat the age at admission, and that is also the one that people correct.
+        if "age_days" in fields and not (
+            stages and fields["age_days"] == stages[-1].get("age_days")
+        ):
+            aged_ms = starts_ms[0] if corrects else event.time_ms
+        if corrects:
             stages = [_amend(stage, fields) for stage in stages]
         else:
             stages.append(_amend(stages[-1] if stages else {}, fields))
             starts_ms.append(event.time_ms)
-    return CaseHistory([_complete(stage) for stage in stages or [{}]], starts_ms[1:], ever_glenn)
+    cases = [_complete(stage) for stage in stages or [{}]]
+    return CaseHistory(cases, starts_ms[1:], ever_glenn, aged_ms)
 
 
 def _amend(stage: dict[str, Any], fields: dict[str, Any]) -> dict[str, Any]:

@@ -12,14 +12,16 @@ import numpy as np
 
 from oxywatch.models.oxygen import Column
 from oxywatch.monitor.chart.means import NO_MEANS, Means
+from oxywatch.monitor.chart.outages import Outages
 from oxywatch.monitor.chart.phases import Span
+from oxywatch.monitor.chart.rhythms import STEADY_GAP_MIN, Rhythms
 from oxywatch.monitor.chart.sample_store import SampleStore
 from oxywatch.monitor.samples import NO_SAMPLES, Samples
 from oxywatch.monitor.signals import FRESH_MIN, SAMPLED
-from oxywatch.monitor.times import MINUTE_MS, Flags, Integers
+from oxywatch.monitor.times import GRACE_MS, HORIZON_MS, MINUTE_MS, Flags, Integers, last_by
 
-_STEADY_GAP_MIN = 2
-"""A value with no other of its signal in this many minutes before is a lone one."""
+_EQUALLY_LATE = 3
+"""So many values that are equally late show a clock that is behind."""
 
 
 class Lateness(NamedTuple):
@@ -50,6 +52,9 @@ class News(msgspec.Struct):
     baselines: dict[int, list[float | None]] = {}
     """As the chart's own two, where what was heard before the horizon left them different."""
 
+    rhythms: Rhythms = Rhythms()
+    outages: Outages = Outages()
+
     def __bool__(self) -> bool:
         return bool(self.ahead or len(self.late_min.minute) or self.first_span or self.baselines)
 
@@ -62,16 +67,27 @@ class News(msgspec.Struct):
 
     def hear_late(self, samples: Samples, store: SampleStore) -> None:
         """Of a backlog, only the last minute's worth of each signal is news."""
-        new = store.lacking(_last_minute_of(samples))
-        self.late = _last_minute_of(Samples.joined([self.late, new]))
+        is_last = _in_last_minute(samples)
+        late = Samples.joined([self.late, store.lacking(samples.where(is_last))])
+        self.late = late.where(_in_last_minute(late))
+        if not is_last.all():
+            self.rhythms = self.rhythms.hearing(store.lacking(samples.where(~is_last)))
 
     def close(self, start: int, stop: int, store: SampleStore) -> None:
         """Places what was heard in the minutes from `start` to before `stop`."""
+        if not self.rhythms.heard:
+            # A state from the first release has none, and its samples have no receipt.
+            older = store.between(start * MINUTE_MS - HORIZON_MS, start * MINUTE_MS - 1)
+            self.rhythms = self.rhythms.hearing(older.where(_late_ms(older) == 0))
+        punctual = store.between(start * MINUTE_MS, stop * MINUTE_MS - 1)
+        heard = []
         if self.ahead:
-            self._place_early(start, stop, store)
+            punctual = punctual.where(~_is_early(punctual))
+            heard.append(self._place_early(start, stop, punctual))
         if len(self.late):
             # A late sample closes every minute before its own arrival, so it came in the first.
-            self._place_late(start, store.means)
+            heard.append(self._place_late(start, store.means))
+        self.rhythms = self.rhythms.hearing(Samples.joined([punctual, *heard]))
 
     def over(self, means: Means, *, steady_only: bool = False) -> Means:
         """The means as they were heard."""
@@ -82,8 +98,7 @@ class News(msgspec.Struct):
     def lateness(self, name: str, heard: Means, minute: Integers) -> Lateness:
         """`heard` is what `over` gave."""
         came = np.union1d(heard.observed(name)[0], self.late_min.observed(name)[0])
-        came = np.append(minute[0] - FRESH_MIN - 1, came[came >= minute[0] - FRESH_MIN])
-        last = came[came.searchsorted(minute, side="right") - 1]
+        last = last_by(came, minute)
         late_min = np.nan_to_num(self.late_min.at(last)[name])
         late_min[minute - last > FRESH_MIN] = np.nan
         lone = (self.lone.at(last)[name] > 0) & ~np.isnan(late_min)
@@ -91,77 +106,85 @@ class News(msgspec.Struct):
 
     def forget(self, before: int) -> None:
         self.ahead = [minute for minute in self.ahead if minute >= before]
+        self.rhythms = self.rhythms.trimmed()
         self.values, self.late_min, self.lone, self.moved = (
             means.where(means.minute >= before)
             for means in (self.values, self.late_min, self.lone, self.moved)
         )
 
-    def _place_early(self, start: int, stop: int, store: SampleStore) -> None:
+    def _place_early(self, start: int, stop: int, punctual: Samples) -> Samples:
+        """Gives the early samples of these minutes, each at the time when it was heard."""
         due = self.early.received_ms < stop * MINUTE_MS
         early, self.early = self.early.where(due), self.early.where(~due)
-        parts = [early.measured_at(np.maximum(early.received_ms, start * MINUTE_MS))]
-        late_min = [(early.received_ms - early.time_ms) / MINUTE_MS]
+        here = early.measured_at(np.maximum(early.received_ms, start * MINUTE_MS))
         # What came on time in a minute that is not used must be put back.
-        if claimed := [minute for minute in self.ahead if start <= minute < stop]:
-            held = store.between(claimed[0] * MINUTE_MS, (claimed[-1] + 1) * MINUTE_MS - 1)
-            parts.append(held.where(np.isin(held.time_ms // MINUTE_MS, claimed) & ~_is_early(held)))
-            late_min.append(np.zeros(len(parts[-1])))
-        if len(heard := Samples.joined(parts)):
+        claimed = [minute for minute in self.ahead if start <= minute < stop]
+        put_back = punctual.where(np.isin(punctual.time_ms // MINUTE_MS, claimed))
+        if len(heard := Samples.joined([here, put_back])):
             order = np.argsort(heard.time_ms, kind="stable")
             self.values = self.values.updated(Means.of(heard.at(order)))
-            lateness = heard.with_values(np.concatenate(late_min)).at(order)
-            self.late_min = self.late_min.updated(Means.of(lateness))
+            late_min = np.append(_late_ms(early) / MINUTE_MS, np.zeros(len(put_back)))
+            self.late_min = self.late_min.updated(Means.of(heard.with_values(late_min).at(order)))
+        return here
 
-    def _place_late(self, minute: int, means: Means) -> None:
-        late, self.late = self.late.distinct(), NO_SAMPLES
+    def _place_late(self, minute: int, means: Means) -> Samples:
+        """Gives those that are news, moved to this minute."""
+        late, self.late, heard = self.late.distinct(), NO_SAMPLES, self.over(means)
         # 1. A signal that also came on time in this minute needs no late value.
-        late = late.where(self.over(means).last_minutes(minute)[late.signal] < minute)
+        late = late.where(heard.last_minutes(minute)[late.signal] < minute)
         # 2. Of the rest, those that are news move here from the minutes that they state.
-        is_news = self._is_news(late, minute, means)[late.signal]
+        is_news = (self._is_newest(late, minute, means) | self._is_behind(late, minute))[
+            late.signal
+        ]
         self.moved = self.moved.under(_flagged(late.where(is_news)))
         here = late.measured_at(np.full(len(late), minute * MINUTE_MS))
-        lone = here.where(~self._came_just_before(minute, means)[late.signal])
+        lone = here.where(~self._came_just_before(minute, heard.without(self.moved))[late.signal])
         self.values = self.values.under(Means.of(here.where(is_news)))
         # 3. News or not, each shows how late its feed is.
-        late_min = here.with_values((late.received_ms - late.time_ms) / MINUTE_MS)
-        self.late_min = self.late_min.under(Means.of(late_min))
+        self.late_min = self.late_min.under(Means.of(here.with_values(_late_ms(late) / MINUTE_MS)))
         self.lone = self.lone.under(_flagged(lone))
+        return here.where(is_news)
 
-    def _is_news(self, late: Samples, minute: int, means: Means) -> Flags:
-        """By signal: nothing newer is known, or else it comes from a clock that is behind.
-
-        Such a clock is equally late minute after minute, where a backlog catches up.
-        """
+    def _is_newest(self, late: Samples, minute: int, means: Means) -> Flags:
+        """By signal: whether nothing newer is known from a clock that is right to a minute."""
         trusted = means.where(~np.isin(means.minute, self.ahead))
-        put_back = Means(self.late_min.minute, np.where(self.late_min.values == 0, 1.0, np.nan))
+        right = (self.late_min.values <= 0) & (self.late_min.values >= -1)
+        put_back = Means(self.late_min.minute, np.where(right, 1.0, np.nan))
         newest = np.maximum(trusted.last_minutes(minute), put_back.last_minutes(minute))
-        is_newest = _last_times_ms(late) // MINUTE_MS >= newest
+        is_newest: Flags = _last_times_ms(late) // MINUTE_MS >= newest
+        return is_newest
+
+    def _is_behind(self, late: Samples, minute: int) -> Flags:
+        """By signal: a slow clock is equally late value after value, where a backlog catches up."""
         late_min = (minute + 1 - _last_times_ms(late) / MINUTE_MS)[:, None]
         before_min = self.late_min.at(np.arange(minute - 3, minute)).values
-        steady = (before_min > 0) & (abs(before_min - late_min) <= _STEADY_GAP_MIN)
-        news: Flags = is_newest | (steady.sum(axis=1) >= 2)
-        return news
+        steady = (before_min > 0) & (abs(before_min - late_min) <= STEADY_GAP_MIN)
+        behind: Flags = steady.sum(axis=1) + 1 >= _EQUALLY_LATE
+        # A stream shows it within one minute.
+        for signal in np.flatnonzero(np.bincount(late.signal) >= _EQUALLY_LATE).tolist():
+            own = late.where(late.signal == signal)
+            behind[signal] |= np.ptp(_late_ms(own)) < np.ptp(own.time_ms) / 4
+        return behind
 
-    def _came_just_before(self, minute: int, means: Means) -> Flags:
+    def _came_just_before(self, minute: int, heard: Means) -> Flags:
         """By signal: whether anything of it was heard in the last minutes, on time or not."""
-        before = [
-            each.at(_just_before(minute)).values for each in (self.over(means), self.late_min)
-        ]
+        just_before = np.arange(minute - STEADY_GAP_MIN, minute)
+        before = [each.at(just_before).values for each in (heard, self.late_min)]
         came: Flags = np.any(~np.isnan(before), axis=(0, 2))
         return came
-
-
-def _just_before(minute: int) -> Integers:
-    return np.arange(minute - _STEADY_GAP_MIN, minute)
 
 
 def _flagged(samples: Samples) -> Means:
     return Means.of(samples.with_values(np.ones(len(samples))))
 
 
+def _late_ms(samples: Samples) -> Integers:
+    return samples.received_ms - samples.time_ms
+
+
 def _is_early(samples: Samples) -> Flags:
-    """A clock that is less than a minute ahead delays nothing by more than that."""
-    return samples.time_ms - samples.received_ms > MINUTE_MS
+    """No clock is exact, so a sample may be as early as it may be late."""
+    return _late_ms(samples) < -GRACE_MS
 
 
 def _last_times_ms(samples: Samples) -> Integers:
@@ -171,5 +194,6 @@ def _last_times_ms(samples: Samples) -> Integers:
     return last_ms
 
 
-def _last_minute_of(samples: Samples) -> Samples:
-    return samples.where(samples.time_ms > _last_times_ms(samples)[samples.signal] - MINUTE_MS)
+def _in_last_minute(samples: Samples) -> Flags:
+    """Of each one's own signal."""
+    return samples.time_ms > _last_times_ms(samples)[samples.signal] - MINUTE_MS

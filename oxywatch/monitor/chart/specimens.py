@@ -37,17 +37,20 @@ class Specimen(msgspec.Struct, frozen=True, array_like=True):
 
     def once_had(self, name: str, reports: Iterable[Event]) -> bool:
         """Whether any report of this same gas gave the value."""
-        sample = self.gas.fields.get("sample")
-        return any(
-            _gives(report, name)
-            for report in reports
-            if (report.fields.get("sample") == sample if sample else report.time_ms == self.time_ms)
-        )
+        return any(_gives(report, name) for report in self._own(reports))
+
+    def first_received_ms(self, reports: Iterable[Event]) -> int:
+        return min(report.received_ms for report in (self.gas, *self._own(reports)))
 
     def value(self, name: str) -> float:
         """Hb may come from a haematocrit."""
         fields = self.gas.fields
         return float(fields[name] if name in fields else fields["hct_pct"] / HCT_PCT_PER_HB_G_DL)
+
+    def _own(self, reports: Iterable[Event]) -> list[Event]:
+        if sample := self.gas.fields.get("sample"):
+            return [report for report in reports if report.fields.get("sample") == sample]
+        return [report for report in reports if report.time_ms == self.time_ms]
 
 
 def _gives(report: Event, name: str) -> bool:

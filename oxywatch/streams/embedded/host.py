@@ -12,7 +12,7 @@ from pathlib import Path
 from oxywatch.monitor.clock import STEP_MS, Tick
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.engine import Engine
-from oxywatch.monitor.events import LIVE, Event, Frame
+from oxywatch.monitor.events import LIVE, Frame
 from oxywatch.monitor.journal import Entry
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.setting_back import LEAP_MS, LONG_LEAP_MS
@@ -106,7 +106,7 @@ class EmbeddedHost:
             if any(frame.run == LIVE and len(frame.samples) for frame in frames):
                 self._sampled_ms = arrived_ms
             # Someone is waiting to see an event take effect, which needs the clock past it.
-            tick = _tick(arrived_ms + 1) if any(frame.events for frame in frames) else None
+            tick = self._tick(arrived_ms + 1) if any(frame.events for frame in frames) else None
             return replace(receipt, rejected=self._commit(Entry(frames, tick), receipt.rejected))
 
     def play(self, frames: list[Frame]) -> list[Row]:
@@ -119,7 +119,7 @@ class EmbeddedHost:
     def tick(self) -> None:
         with self._lock:
             self._check_clock()
-            self._commit(Entry(tick=_tick(self.now_ms())))
+            self._commit(Entry(tick=self._tick(self.now_ms())))
             self._forget()
             if abs(self.now_ms() - self._saved_ms) >= 1000 * self._settings.checkpoint_s:
                 self.checkpoint()
@@ -172,22 +172,16 @@ class EmbeddedHost:
         if (error_ms := self._clock.error_ms) and self._is_right(now_ms + error_ms, message):
             self._clock.follow()
             if error_ms > 0:
-                self._jump(error_ms)
+                self._commit(Entry(tick=self._tick(self.now_ms())))
         elif leap_ms := self._refuted_leap_ms(now_ms, message):
             self._clock.disown(leap_ms)
         if self._ticked_ms - (now_ms := self.now_ms()) >= STEP_MS:
-            self._commit(Entry(set_back_ms=now_ms, tick=_tick(now_ms)))
+            self._commit(Entry(set_back_ms=now_ms, tick=self._tick(now_ms)))
             self.readings.forget((LIVE, patient) for patient in self.rows.patients(LIVE))
         self.troubles.report("clock", _CLOCK_JUMPED if self._clock.error_ms else "")
 
-    def _jump(self, length_ms: int) -> None:
-        """A long jump leaves a gap in each record, which a note explains. It also keeps the bed in
-        view, since the page takes a patient with no recent row to have left."""
-        now_ms, text = self.now_ms(), f"The server's clock jumped ahead by {length_ms // 1000} s"
-        note = Event("mark", now_ms, now_ms, {"what": "note", "text": text, "by": "oxywatch"})
-        lanes = self._engine.live_lanes if self._engine and length_ms > LONG_LEAP_MS else []
-        frames = [Frame(run=LIVE, patient=lane.patient, events=[note]) for lane in lanes]
-        self._commit(Entry(frames, _tick(now_ms + 1, jumped=True)))
+    def _tick(self, until_ms: int) -> Tick:
+        return Tick(sources=(0,), of=1, until_ms=until_ms, steady=self._witnessed)
 
     def _is_right(self, machine_ms: int, message: bytes) -> bool:
         now_ms, lasted = machine_ms - self._clock.error_ms, self._clock.has_lasted
@@ -289,7 +283,3 @@ def _last_sampled_ms(engine: Engine) -> int:
     states = filter(None, (lane.state for lane in engine.live_lanes))
     minute = max((int(state.chart.means.minute.max(initial=0)) for state in states), default=0)
     return min(minute * MINUTE_MS, engine.clock.wall_ms)
-
-
-def _tick(until_ms: int, *, jumped: bool = False) -> Tick:
-    return Tick(sources=(0,), of=1, until_ms=until_ms, jumped=jumped)

@@ -58,7 +58,8 @@ class LiveClock:
         if not until_ms or not (new_second or self._told_ms <= self._urgent_ms < until_ms):
             return None
         self._told_ms = until_ms
-        return Tick(tuple(self._sources[tp] for tp in held), len(self._sources), until_ms)
+        sources = tuple(self._sources[tp] for tp in held)
+        return Tick(sources, len(self._sources), until_ms, steady=True)
 
 
 class Ingest:

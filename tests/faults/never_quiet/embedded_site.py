@@ -24,7 +24,7 @@ class EmbeddedSite:
         self.now_s = START.timestamp() + random.randrange(60)
         self.error_s = 0
         """How far the machine's clock is ahead."""
-        self.profile, self._model, self._witnessed = "unit 1", 0, False
+        self.profile, self._model = "unit 1", 0
         self._start()
 
     def pass_time(self):
@@ -33,7 +33,6 @@ class EmbeddedSite:
             self.host.tick()
 
     def send(self, events):
-        self._witnessed = bool(events)
         self.host.submit(json.dumps(events).encode(), "test")
         return True
 
@@ -61,19 +60,9 @@ class EmbeddedSite:
         self._serving, app = ExitStack(), create_app(self.host, kit, threading.Event())
         self._client = self._serving.enter_context(TestClient(app, "http://127.0.0.1/api"))
 
-    def _wait_for_a_sample(self):
-        """If every clock steps while the server is down, nothing can tell that from an outage."""
-        while not self._witnessed:
-            yield
-        self._witnessed = False
-
     def _restart(self, ward, *, crash):
-        yield from self._wait_for_a_sample()
         self.stop(crash=crash)
-        # A server that disbelieves its clock loses the time that it was down. Devices then seem
-        # fast, and under a minute of that is known to delay alerts by as much.
-        brief_s = 30 if self.error_s == ward.devices_error_s else 2
-        self.now_s += (down_s := self.random.choice([2, 2, 2, brief_s, 200, 3 * 3_600]))
+        self.now_s += (down_s := self.random.choice([2, 2, 2, 30, 200, 3 * 3_600]))
         ward.note("down for", down_s, "under", self.profile)
         self._start()
         ward.oracle.host_disturbed(self.now_s)
@@ -87,7 +76,6 @@ class EmbeddedSite:
     def _set_clock(self, ward, error_s):
         ward.note("the server's clock is out by", error_s)
         self.error_s = error_s
-        ward.unsettle_feeds()
         ward.oracle.host_disturbed(self.now_s)
         ward.oracle.feed_disturbed(ward.children, self.now_s)
 
@@ -137,9 +125,6 @@ class EmbeddedSite:
         self._set_clock(ward, self.error_s - step_s)
 
     def restart_while_the_clock_is_wrong(self, ward):
-        """Not after a discharge: it looks like an outage, which is known to end those alerts."""
-        while "discharged" in ward.wrong_phases.values():
-            yield
         self._set_clock(ward, self.error_s + (step_s := self._any_step_s()))
         yield from self._restart(ward, crash=self.random.random() < 0.5)
         yield from ward.lasting(self.random.choice([30, 200, 900]))
@@ -149,8 +134,6 @@ class EmbeddedSite:
         """The devices follow, at once or later."""
         self._set_clock(ward, self.error_s + (step_s := self._any_step_s()))
         yield from ward.lasting(self.random.choice([0, 200, 900]))
-        yield from self._wait_for_a_sample()
-        ward.unsettle_feeds()
         ward.devices_error_s += step_s
         for device in ward.errors_s:
             ward.errors_s[device] += step_s

@@ -28,8 +28,6 @@ def write_profile(folder, label):
     """Over the last one."""
     lines = ["format = 1", 'name = "unit"', f"version = {label[-1]}", 'approved_by = "a test"']
     lines += ["[rules.nirs_drop]", "enabled = false"]
-    # Doubt can stand for an alert only if it comes as soon as the quickest of them.
-    lines += ["[rules.clock_behind]", "delay_min = 1"]
     for rule, (delay_min, limit, others) in _RULES[label].items():
         groups = ", ".join(f"{{ {who}, limit = {other} }}" for who, other in others.items())
         lines += [f"[rules.{rule}]", f"delay_min = {delay_min}", "hysteresis = 2"]

@@ -40,7 +40,7 @@ class Ward:
         self.devices_error_s = 0
         """Of the time that the unit's devices are set by."""
         self.faults, self.log = Counter(), []
-        self.wrong_phases, self._silences, self._unsettled = {}, Counter(), Counter()
+        self.wrong_phases, self._silences = {}, Counter()
         self._running, self._answered, self._page = [], set(), None
 
     def admit(self):
@@ -93,11 +93,6 @@ class Ward:
             self.oracle.cases[child]["limits"] = {"spo2_low": limit} if limit else {}
             self.oracle.limits_changed([child], self.site.now_s)
 
-    def unsettle_feeds(self):
-        """After a gap of 12 hours, which a clock can make, the monitor misses a feed only once it
-        has sent six times. So no feed stops again before that."""
-        self._unsettled = Counter(dict.fromkeys(self.children, 10))
-
     # Faults at the bedside
 
     def step_a_devices_clock(self, child=None, minutes=None):
@@ -113,8 +108,6 @@ class Ward:
     def stutter_a_feed(self, gaps_s=(40, 100, 200, 420)):
         child = self.random.choice(self.children)
         for _ in range(self.random.randint(1, 3)):
-            while self._unsettled[child] > 0:
-                yield
             self.note(child, "is silent for", gap_s := self.random.choice(gaps_s))
             self._silences[child] += 1
             for _ in self.lasting(gap_s):
@@ -150,7 +143,6 @@ class Ward:
             for device, signals in _DEVICES.items()
         ]
         if site.send(events):
-            self._unsettled.subtract(sending)
             for child in sending:
                 self.oracle.sent(child, self.values[child], site.now_s)
 

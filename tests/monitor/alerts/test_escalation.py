@@ -48,6 +48,28 @@ def test_an_episode_that_starts_far_past_its_limit_starts_higher(values, priorit
     assert alert["priority"] == priority
 
 
+@pytest.mark.parametrize(
+    ("values", "rule", "steps"),
+    [
+        ({"site": "svc", "so2_pct": 20}, "venous_so2_low", 3),  # (50 - 20) / 10
+        ({"ph": 6.95}, "ph_low", 2),  # (7.2 - 6.95) / 0.1
+        ({"pco2_mmhg": 90}, "pco2_high", 1),  # (90 - 70) / 20
+        ({"hb_g_dl": 6}, "hb_low", 0),  # (7 - 6) / 1.5
+    ],
+)
+def test_one_dangerous_gas_alerts_by_how_far_it_is_past_its_limit(values, rule, steps):
+    [alert] = alerts(scored(infant(), vitals(0, 10), event("gas", 1, **GAS | values)))
+
+    assert (alert["rule"], alert["severity"]) == (rule, steps)
+    assert alert["priority"] == ("high" if steps else "medium")
+
+
+def test_a_saturation_that_is_normal_for_others_alerts_in_a_mixing_circulation():
+    tables = scored(infant(circulation="mixing"), vitals(0, 10, spo2_pct=97))
+
+    assert episodes(tables, "spo2_high") == [(5, None)]
+
+
 @pytest.mark.parametrize(("lasts_min", "expected"), [(1, [(3, None)]), (2, [(3, 12), (12, None)])])
 def test_one_odd_minute_does_not_escalate(lasts_min, expected):
     course = [

@@ -81,6 +81,66 @@ def test_a_device_whose_clock_is_wrong_alerts_on_time_and_is_named(slow_min):
     assert episodes(tables, "feed_stale") == ([] if slow_min > 0 else [(153, None)])
 
 
+@pytest.mark.parametrize("fast_s", [0, 10, 30, 59])
+def test_a_clock_that_is_seconds_fast_delays_nothing(fast_s):
+    course = [
+        event("vitals", (s + fast_s) / 60, received=s / 60, spo2_pct=97 if s < 600 else 89)
+        for s in range(0, 1200, 5)
+    ]
+    tables = scored(infant(limits={"spo2_low": 89.5}), course)
+
+    # Minutes 10 and 11 are the two of its delay. One sample of 97 would keep the first above 89.5.
+    assert episodes(tables, "spo2_low") == [(12, None)]
+    assert alerts(tables, "clock") == []
+
+
+def test_a_late_value_does_not_outrank_a_newer_one_from_a_clock_that_is_seconds_fast():
+    fast = [event("vitals", m + 0.5, received=m, glenn_mmhg=12) for m in range(0, 17, 4)]
+    late = event("vitals", 10, received=17.5, glenn_mmhg=26)
+
+    assert episodes(scored(vitals(0, 30), fast, late), "glenn_pressure_high") == []
+
+
+def test_a_stream_whose_clock_is_set_back_is_judged_from_its_first_minute():
+    course = [
+        event("vitals", s / 60 - 24 * (s >= 3600), s / 60, nirs_left_pct=70 if s < 3600 else 40)
+        for s in range(10, 4200, 20)
+    ]
+
+    assert episodes(scored(infant(), course), "nirs_low") == [(63, None)]
+
+
+@pytest.mark.parametrize(
+    ("values", "normal", "rule", "expected"),
+    [
+        ({"ph": 6.95}, {"ph": 7.4}, "ph_low", [(111, 131)]),
+        ({"hb_g_dl": 6}, {"hb_g_dl": 12}, "hb_low", [(113, 131)]),
+    ],
+)
+@pytest.mark.parametrize("slow_min", [24, 90, 91])
+@pytest.mark.parametrize("next_from_it", [False, True])
+def test_a_gas_that_may_be_the_newest_is_judged_until_the_next(
+    values, normal, rule, expected, slow_min, next_from_it
+):
+    gases = [
+        event("gas", 105, **normal),
+        event("gas", 110.5 - slow_min, received=110.5, **values),
+        event("gas", 130.5 - slow_min * next_from_it, received=130.5, **normal),
+    ]
+
+    assert episodes(scored(gases, until(150)), rule) == (expected if slow_min <= 90 else [])
+
+
+def test_correcting_an_older_gas_does_not_make_it_the_newest():
+    gases = [
+        event("gas", 5, ph=7.1, sample="a"),
+        event("gas", 20, ph=7.4),
+        event("gas", 5, received=30, ph=7.11, sample="a", revision=1),
+    ]
+
+    assert episodes(scored(gases, until(60)), "ph_low") == [(6, 21)]
+
+
 @pytest.mark.parametrize("slow_min", [24, -24])
 def test_a_skewed_device_gets_its_delay_like_any_other(slow_min):
     course = [*vitals(100, 130), *vitals(130, 131, spo2_pct=70), *vitals(131, 150)]

@@ -8,10 +8,11 @@ from tests.monitor.alerts.courses import (
     WARM_DEMAND,
     admitted,
     episodes,
+    every_minute,
     readings,
     table,
 )
-from tests.stories import alerts, event, infant, phase, scored
+from tests.stories import alerts, event, infant, phase, scored, vitals
 
 # A value at the limit is quiet, and one past it fires. A value at `ends` ends the episode, and one
 # short of it does not. `who` is an age in days, or a circulation, or nothing that is known.
@@ -135,7 +136,7 @@ ELSEWHERE = {
     "test_episodes.py": {"bypass_lapsed", "arrest_long", "cerebral_perfusion_long"},
     "test_sight.py": {
         *("feed_stale", "spo2_lost", "supply_unknown", "svo2_implausible", "clock_ahead"),
-        "size_implausible",
+        *("size_implausible", "hr_lost", "map_lost"),
     },
 }
 """The rules whose boundaries are not one value, by the file that tests them."""
@@ -181,6 +182,38 @@ def test_a_limit_fires_just_past_it_and_ends_only_at_its_hysteresis(row, all_rul
     [(start, end)] = episodes(scored(story, using=all_rules), row["rule"])
     assert 20 < start <= 25
     assert end == 36
+
+
+@pytest.mark.parametrize("looks", [[], every_minute(3000)[2800::7]], ids=["in one go", "often"])
+@pytest.mark.parametrize(
+    ("said_later", "expected"),
+    [
+        # A child of 29 days is 31 days old after 2,880 minutes, and then 38 is below 40.
+        ([], [(2883, None)]),
+        ([event("case", 1500, age_days=29, weight_kg=4)], [(2883, None)]),
+        ([event("case", 1500, age_days=30)], [(2943, None)]),
+        ([event("case", 1500, age_days=28, corrects=True)], []),
+    ],
+    ids=["nothing", "the same", "the age that day", "a correction"],
+)
+def test_a_child_grows_into_the_next_limit(looks, said_later, expected):
+    story = event("case", 0, age_days=29), vitals(2800, 3000, map_mmhg=38), said_later, looks
+
+    assert episodes(scored(*story), "map_low") == expected
+
+
+@pytest.mark.parametrize(("during", "rule"), [("icu", "map_low"), ("bypass", "bypass_map_low")])
+@pytest.mark.parametrize(
+    ("weight_kg", "limits"), [(4.4, (35, 25)), (4.5, (40, 35)), (10, (48, 40)), (41, (55, 45))]
+)
+def test_weight_stands_in_for_an_unknown_age(during, rule, weight_kg, limits):
+    limit = limits[during == "bypass"]
+    course = readings(0, 10, during, map_mmhg=limit), readings(10, 20, during, map_mmhg=limit - 1)
+    [(start, _)] = episodes(
+        scored(admitted(during, event("case", 0, weight_kg=weight_kg)), *course), rule
+    )
+
+    assert start > 10
 
 
 @pytest.mark.parametrize(
@@ -252,7 +285,7 @@ def lactate(drawn, value, **fields):
     ("gases", "expected"),
     [
         pytest.param([lactate(5, 4.5, received=30.5)], [(31, None)], id="late"),
-        pytest.param([lactate(5, 4.5, received=30.5), lactate(9, 2)], [], id="late, outdated"),
+        pytest.param([lactate(5, 4.5, received=95.5), lactate(9, 2)], [], id="late, outdated"),
         pytest.param(
             [lactate(9, 4.5), lactate(5, 2, received=30.5)], [(10, None)], id="an older normal"
         ),

@@ -65,6 +65,51 @@ def test_a_device_that_sends_for_only_seconds_is_missed(before):
     assert episodes(scored(before, sent, until(930)), "feed_stale") == [(904, None)]
 
 
+@pytest.mark.parametrize("silent_h", [13, 60])
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_a_device_that_comes_back_for_a_moment_after_hours_is_missed_again(silent_h, count):
+    back = 60 * silent_h
+    sent = [event("vitals", back + n / 6, hr_bpm=130) for n in range(count)]
+    tables = scored(vitals(0, 20), sent, until(back + 30))
+
+    assert episodes(tables, "feed_stale") == [(23, back + 1), (back + 4, None)]
+
+
+@pytest.mark.parametrize(("count", "expected"), [(2, []), (3, [(904, None)])])
+def test_three_values_show_the_rhythm_of_a_new_device(count, expected):
+    sent = [event("vitals", 900 + n / 6, hr_bpm=130) for n in range(count)]
+
+    assert episodes(scored(vitals(0, 1), sent, until(930)), "feed_stale") == expected
+
+
+def test_hourly_charting_is_no_feed_though_each_value_is_typed_by_itself():
+    typed = [(0.1, {"hr_bpm": 120}), (0.3, {"spo2_pct": 97}), (0.5, {"map_mmhg": 60})]
+    typed += [(1.2, {"hr_bpm": 122})]
+    chart = [event("vitals", 60 * h + minute, **one) for h in range(12) for minute, one in typed]
+
+    assert raised(scored(chart, until(800))) == []
+
+
+@pytest.mark.parametrize(("gaps", "expected"), [(5, []), (6, [(166, 181)])])
+def test_a_short_spell_of_charting_every_five_minutes_is_no_feed(gaps, expected):
+    chart = vitals(0, 120, step=60), vitals(120, 121 + 5 * gaps, step=5), vitals(180, 400, step=60)
+
+    assert episodes(scored(*chart), "feed_stale") == expected
+
+
+@pytest.mark.parametrize(("signal", "rule"), [("hr_bpm", "hr_lost"), ("map_mmhg", "map_lost")])
+def test_a_lead_or_a_line_that_is_lost_is_missed(signal, rule):
+    tables = scored(infant(), vitals(0, 10), vitals(10, 20, **{signal: None}), vitals(20, 30))
+
+    assert (raised(tables), episodes(tables, rule)) == ([rule], [(13, 21)])
+
+
+def test_a_cuff_that_cycles_every_five_minutes_is_missed_after_fifteen():
+    cuff = [event("vitals", minute, map_mmhg=60) for minute in range(0, 31, 5)]
+
+    assert episodes(scored(vitals(0, 60, map_mmhg=None), cuff), "map_lost") == [(46, None)]
+
+
 def test_a_typed_setting_is_no_data_and_a_readmission_starts_afresh():
     assert episodes(scored(infant(), event("vitals", 1, fio2=0.4), until(30)), "no_data") == [
         (6, None)

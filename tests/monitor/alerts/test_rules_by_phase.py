@@ -62,6 +62,8 @@ rewarming_gradient       .      FIRES  FIRES  FIRES    .      .         .      F
 feed_stale               FIRES  FIRES  FIRES  FIRES    FIRES  .         FIRES  FIRES  .
 feed_stale/pump          .      FIRES  .      FIRES    .      .         .      FIRES  .
 spo2_lost                FIRES  .      .      .        FIRES  .         FIRES  FIRES  .
+hr_lost                  FIRES  .      .      .        FIRES  .         FIRES  FIRES  .
+map_lost                 FIRES  FIRES  .      .        FIRES  .         FIRES  FIRES  .
 supply_unknown           .      FIRES  .      .        .      .         .      .      .
 svo2_implausible         .      FIRES  .      .        .      .         .      .      .
 size_implausible         FIRES  FIRES  FIRES  FIRES    FIRES  FIRES     FIRES  FIRES  .

@@ -56,6 +56,12 @@ def test_the_oximeter_is_lost_only_while_pulse_or_pressure_still_come(still_sent
     assert episodes(scored(vitals(0, 10), others, until(20)), "spo2_lost") == [(13, None)] * lost
 
 
+def test_a_silent_bedside_is_one_alert_though_the_pump_goes_on():
+    tables = scored(infant(), vitals(0, 10), pump(0, 20))
+
+    assert [alert["rule"] for alert in alerts(tables)] == ["feed_stale"]
+
+
 @pytest.mark.parametrize(
     ("sent", "missing"),
     [

@@ -1,6 +1,7 @@
 """The machine's clock steps while a steady one runs on, as on a real server."""
 
 import json
+from contextlib import closing
 
 import pytest
 
@@ -10,6 +11,7 @@ from oxywatch.server.entries import BedsideEntry, submit_entry
 from oxywatch.settings import Settings
 from oxywatch.streams.embedded.host import EmbeddedHost
 from oxywatch.streams.host import HostUnavailableError
+from oxywatch.streams.listeners.cdi_port import occupants
 from tests.stories import at, event, infant
 from tests.streams.kits import with_spo2_limit
 
@@ -19,12 +21,20 @@ MONTH = 30 * 1_440
 class Unit:
     """Times are in minutes. SpO2 alerts after two of them below the limit."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, fed_min=10):
         self.folder, self.minute = folder, 0.25
         self.server_error = self.device_error = 0
         self._start(90)
         self.send(infant(bed="ICU 1"))
-        self.feed(10, 97)
+        self.feed(fed_min, 97)
+
+    def close(self):
+        self.host.close()
+
+    def wait(self, minutes, step=0.25):
+        for _ in range(round(minutes / step)):
+            self.minute += step
+            self.host.tick()
 
     def restart(self, limit=90, down=0):
         self.host.close()
@@ -67,9 +77,8 @@ class Unit:
 
 @pytest.fixture
 def unit(tmp_path):
-    unit = Unit(tmp_path)
-    yield unit
-    unit.host.close()
+    with closing(Unit(tmp_path)) as unit:
+        yield unit
 
 
 def always_low(seen):
@@ -147,3 +156,72 @@ def test_a_passing_error_as_long_as_an_old_outage_sets_nothing_back(unit):
     unit.server_error = -5
     unit.host.tick()
     assert unit.host.now_ms() == parse_ms(at(unit.minute))
+
+
+def test_a_step_of_every_clock_while_the_server_is_down_releases_nobody(unit):
+    unit.send(event("case", unit.minute, limits={"spo2_low": 95}))
+    unit.feed(3, 93)
+    [alert] = unit.bed().alerts
+    unit.server_error = unit.device_error = MONTH
+    unit.restart()
+
+    assert unit.standing() == {"spo2_low", "feed_stale"}
+    assert always_low(unit.feed(4, 93))
+    assert [each["id"] for each in unit.bed().alerts] == [alert["id"]]
+    assert unit.bed().case["bed"] == "ICU 1"
+
+
+@pytest.mark.parametrize("step", [60, MONTH])
+def test_a_discharged_childs_alert_ends_after_five_minutes_in_which_the_monitor_ran(unit, step):
+    unit.feed(3, 85)
+    unit.enter("phase", phase="discharged")
+    unit.feed(2, 85)
+    unit.server_error = unit.device_error = step
+    unit.restart()  # at 15:15
+
+    unit.wait(6.75)
+    assert "spo2_low" in unit.standing()
+    unit.wait(0.25)  # As after a sample in minute 15, which stands until minute 21 closes.
+    assert Board(unit.host).ward("live").departed == ["p1"]
+
+
+def test_only_days_on_which_the_monitor_ran_count_towards_a_release(tmp_path):
+    with closing(Unit(tmp_path, fed_min=0)) as unit:
+        unit.send(event("vitals", unit.minute, hr_bpm=120))
+        unit.wait(2 * 1_440, step=2)
+        unit.restart(down=MONTH)
+        unit.wait(5 * 1_440 - 2, step=2)
+        assert unit.standing() == set()
+        assert occupants(unit.host.rows, "icu 1", unit.host.now_ms()) == ["p1"]
+
+        unit.wait(4, step=2)
+        assert Board(unit.host).ward("live").departed == ["p1"]
+        assert occupants(unit.host.rows, "icu 1", unit.host.now_ms()) == []
+
+
+@pytest.mark.parametrize("step", [13 * 60, MONTH])
+def test_a_feed_that_sends_once_after_a_long_step_is_missed(unit, step):
+    unit.server_error = unit.device_error = step
+    unit.feed(0.25, 97)
+    unit.wait(2)
+    assert unit.standing() == set()
+    unit.wait(2)
+    assert unit.standing() == {"feed_stale"}
+
+
+def test_an_alert_that_worsens_in_a_minute_that_is_judged_again_stays_on_the_page(unit):
+    unit.feed(0.5, 97)
+    unit.feed(1, 60)
+    unit.feed(0.25, 85)  # The leap closes minute 12 with just this, and raises the alert.
+    unit.server_error = MONTH
+    unit.restart()
+
+    assert always_low(unit.feed(3, 60))
+
+
+def test_a_step_of_the_clock_makes_no_child_older(unit):
+    unit.send(event("case", unit.minute, age_days=6, weight_kg=3.2, height_cm=50))
+    unit.server_error = unit.device_error = MONTH
+
+    # The limit is 35 for a child under 31 days old, and then 40.
+    assert unit.feed(6, 97, map_mmhg=37)[-1] == set()
