@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from oxywatch.dashboards.bedside.standing import standing
+from oxywatch.dashboards.bedside.venous import VenousCurve, read_curve
 from oxywatch.monitor.audit import RELEASED, RESUMED
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.derived import MINUTE_NUMBERS
@@ -40,6 +41,7 @@ class Bed:
     """The last hour, by the minute, with the minutes' starts under `time_ms`."""
     alerts: list[Row]
     """Those that stand, or are latched and not acknowledged; the most urgent first."""
+    venous: VenousCurve | None
     glenn: Row | None
     vq: Row | None
     expires_ms: int | None
@@ -96,6 +98,7 @@ def read_bed(store: RowStore, run: str, patient: str, version: int, now_ms: int)
         values=_values(minutes, starts_ms),
         trend={"time_ms": [*starts_ms], **trend},
         alerts=sorted(alerts, key=lambda alert: _urgency(alert, now_ms)),
+        venous=read_curve(store, run, patient, minutes),
         glenn=last_standing(store.read(run, patient, "glenn", 20), site="svc"),
         vq=last_standing(store.read(run, patient, "vq", 20), site="arterial"),
         expires_ms=min((ms for ms in expiries if ms > now_ms), default=None),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from oxywatch.monitor.chart.phases import PUMP_PHASES
 from oxywatch.monitor.columns import Field
+from oxywatch.monitor.derived import BALANCE_NEEDS
 from oxywatch.monitor.gases.glenn_score import CAUSES
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.rows import PRIORITIES
@@ -17,6 +18,13 @@ _SHORT = {
     "atrial_mmhg": "Atrial",
     "nirs_left_pct": "NIRS L",
     "nirs_right_pct": "NIRS R",
+    "nirs_cerebral_pct": "NIRS brain",
+    "nirs_somatic_pct": "NIRS body",
+    "spo2_pre_pct": "SpO2 pre",
+    "spo2_post_pct": "SpO2 post",
+    "sbp_mmhg": "Systolic",
+    "dbp_mmhg": "Diastolic",
+    "etco2_mmhg": "EtCO2",
     "mean_airway_cmh2o": "Mean airway",
     "arterial_temp_c": "Outlet",
     "venous_temp_c": "Inlet",
@@ -41,6 +49,8 @@ class Legend:
     columns: dict[str, Look]
     causes: dict[str, str]
     garix_note: str
+    balance_note: str
+    balance_needs: dict[int, str]
     priorities: tuple[str, ...] = PRIORITIES
     """The most urgent first."""
     pump_phases: tuple[str, ...] = PUMP_PHASES
@@ -48,7 +58,8 @@ class Legend:
 
 def legend(kit: Kit, run: str) -> Legend:
     columns = {name: _look(field) for name, field in LABELLED.items()}
-    return Legend(run, columns, dict(CAUSES), kit.garix.provenance.note)
+    notes = kit.garix.provenance.note, kit.balance.model.provenance.note
+    return Legend(run, columns, dict(CAUSES), *notes, dict(BALANCE_NEEDS))
 
 
 def _look(field: Field) -> Look:

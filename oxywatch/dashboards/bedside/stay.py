@@ -7,6 +7,8 @@ from itertools import groupby
 import numpy as np
 
 from oxywatch.dashboards.bedside.beds import last_standing
+from oxywatch.dashboards.bedside.venous import CURVE
+from oxywatch.dashboards.venous_gases import venous_gases
 from oxywatch.models.lung.distribution import vq_distribution
 from oxywatch.monitor.chart.pump_runs import nadir
 from oxywatch.monitor.columns import Row
@@ -56,6 +58,8 @@ class Stay:
     distribution: Distribution | None
     """Of the last arterial gas, where its inputs could tell the spread of V/Q."""
     garix_model: str | None
+    balance_model: str | None
+    venous_gases: list[Row]
 
 
 def read_stay(store: RowStore, run: str, patient: str) -> Stay:
@@ -72,6 +76,10 @@ def read_stay(store: RowStore, run: str, patient: str) -> Stay:
         pump_runs=_pump_runs(minutes),
         distribution=_distribution(last_standing(tables["vq"], "arterial")),
         garix_model=minutes[-1]["model"] if minutes else None,
+        balance_model=next(
+            (m["balance_model"] for m in minutes[::-1] if "balance_model" in m), None
+        ),
+        venous_gases=venous_gases(tables["gases"]),
         **tables,
     )
 
@@ -87,7 +95,7 @@ def _series(minutes: Sequence[Row]) -> dict[str, list[float | None]]:
         times_ms.append(time_ms)
         rows.append(row)
     used = set().union(*minutes)
-    columns = {name: [row.get(name) for row in rows] for name in CHARTED if name in used}
+    columns = {name: [row.get(name) for row in rows] for name in (*CHARTED, *CURVE) if name in used}
     return {"time_ms": [*times_ms], **columns}
 
 

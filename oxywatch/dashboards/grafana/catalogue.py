@@ -6,7 +6,7 @@ from typing import Any
 
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
-from oxywatch.dashboards.grafana.patient_boards import bypass, glenn, lung, review
+from oxywatch.dashboards.grafana.patient_boards import balance, bypass, glenn, lung, review
 from oxywatch.dashboards.grafana.unit_boards import pipeline, ward
 from oxywatch.monitor.alerts.profile import Profile
 
@@ -15,7 +15,11 @@ Document = dict[str, Any]
 
 def documents(profile: Profile) -> list[Document]:
     """Limits are drawn where `profile` sets them."""
-    boards = (ward(), *(board(profile) for board in (bypass, glenn, lung, review)), pipeline())
+    boards = (
+        ward(),
+        *(board(profile) for board in (bypass, balance, glenn, lung, review)),
+        pipeline(),
+    )
     return [json.loads(JSONEncoder().encode(board.build())) for board in boards]
 
 

@@ -49,6 +49,8 @@ def column(name: str) -> PanelColumn:
 def interval(estimate: PanelColumn) -> tuple[PanelColumn, PanelColumn]:
     """The two ends of an estimate's 90% interval."""
     name, label, style = estimate.name, estimate.label, (estimate.unit, GREY, estimate.decimals)
+    if f"{name}_lo" not in _UNITS:
+        name = name.removesuffix("_pct")
     return PanelColumn(f"{name}_lo", f"{label}, 5%", *style), PanelColumn(
         f"{name}_hi", f"{label}, 95%", *style
     )

@@ -19,6 +19,7 @@ SOURCE_UID = "oxywatch-influxdb"
 _TITLES = {
     "ward": "Ward",
     "bypass": "Bypass",
+    "balance": "Balance",
     "glenn": "Glenn",
     "lung": "Lung",
     "review": "Case review",

@@ -55,8 +55,8 @@ class Query(Dataquery, Builder[Dataquery]):
         return self._json
 
 
-def series(text: str, named: str = "$col") -> Query:
-    return Query(text, resultFormat="time_series", alias=named)
+def series(text: str, named: str = "$col", ref_id: str = "A") -> Query:
+    return Query(text, resultFormat="time_series", alias=named, refId=ref_id)
 
 
 def rows(text: str, ref_id: str = "A") -> Query:

@@ -1,7 +1,9 @@
-"""The dashboards of one patient: bypass, Glenn, lung and case review."""
+"""The dashboards of one patient: bypass, oxygen balance, Glenn, lung and case review."""
 
 from grafana_foundation_sdk.builders import table, timeseries
 from grafana_foundation_sdk.builders.dashboard import Dashboard
+from grafana_foundation_sdk.models.common import GraphDrawStyle
+from grafana_foundation_sdk.models.dashboard import DynamicConfigValue
 
 from oxywatch.dashboards.grafana import influxql as ql
 from oxywatch.dashboards.grafana.columns import column
@@ -17,12 +19,17 @@ from oxywatch.dashboards.grafana.panels import (
     with_age,
     with_limit,
     without,
+    words,
 )
+from oxywatch.models.balance.parameters import BalanceModel
 from oxywatch.monitor.alerts.profile import Profile
-from oxywatch.monitor.derived import TIMERS
+from oxywatch.monitor.chart.specimens import VENOUS_SITES
+from oxywatch.monitor.derived import BALANCE_NEEDS, TIMERS
 from oxywatch.monitor.gases.glenn_score import CAUSES
 
 _SHOWN = (ql.PATIENT, ql.IN_RANGE)
+_SITES = " OR ".join(f"\"site\" = '{site}'" for site in sorted(VENOUS_SITES))
+_VENOUS = (*ql.STANDING["gases"], f"({_SITES})")
 
 
 def bypass(profile: Profile) -> Dashboard:
@@ -50,6 +57,31 @@ def bypass(profile: Profile) -> Dashboard:
             _lactate(profile).span(8),
             _alerts(),
             _provenance("The shipped GARIX model was calibrated to published summaries"),
+        ],
+    )
+
+
+def balance(profile: Profile) -> Dashboard:
+    chances = ("p_svo2_below_40", "p_svo2_below_50")
+    now = ("svo2_est_pct", "svo2_est_lo", "svo2_est_hi", *chances, "oer_est", "qp_qs", "spo2_pct")
+    needs = words({str(code): (text, "text") for code, text in BALANCE_NEEDS.items()})
+    gas = ("so2_pct", "predicted_so2_pct", "predicted_so2_lo", "predicted_so2_hi", "so2_error_pct")
+    return patient_dashboard(
+        "balance",
+        24,
+        [
+            *map(current, now),
+            _venous_saturation().span(24).height(11),
+            trend("Chance of a low venous saturation", *chances).min(0).max(1).span(8),
+            trend("Extraction", "oer_est", "oer_own").span(8),
+            trend("Qp:Qs, where blood mixes", "qp_qs", band="qp_qs").min(0).span(8),
+            _nirs(profile).span(8),
+            trend("Heart rate", "hr_bpm").span(8),
+            _lactate(profile).span(8),
+            current("balance_needs").mappings([needs]).span(24).height(2),
+            log("Venous gases", "gases", (*gas, "gap_pct", "oer"), *_VENOUS, *_SHOWN).span(12),
+            _alerts().span(12),
+            note(f"The shipped estimate: {BalanceModel().provenance.note}"),
         ],
     )
 
@@ -140,8 +172,25 @@ def _delivery() -> timeseries.Panel:
     return trend("Delivery against its target", "do2i", "target_do2i").min(0)
 
 
+def _venous_saturation() -> timeseries.Panel:
+    title, label = "Venous saturation, with its 90% interval", "Venous gas"
+    gases = ql.select([f'"so2_pct" AS "{label}"'], "gases", *_VENOUS, *_SHOWN)
+    dots = {
+        "custom.drawStyle": GraphDrawStyle.POINTS,
+        "custom.pointSize": 11,
+        "color": {"mode": "fixed", "fixedColor": "text"},
+    }
+    return (
+        trend(title, "svo2_est_pct", "svo2_pct", "spo2_pct", band="svo2_est_pct")
+        .with_target(ql.series(gases, ref_id="B"))
+        .override_by_name(label, [DynamicConfigValue(*each) for each in dots.items()])
+    )
+
+
 def _nirs(profile: Profile) -> timeseries.Panel:
-    panel = trend("NIRS", "nirs_left_pct", "nirs_right_pct", "nirs_somatic_pct")
+    panel = trend(
+        "NIRS", "nirs_left_pct", "nirs_right_pct", "nirs_cerebral_pct", "nirs_somatic_pct"
+    )
     return with_limit(panel, profile, "nirs_low")
 
 

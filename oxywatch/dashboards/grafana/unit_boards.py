@@ -13,8 +13,17 @@ from oxywatch.monitor.events import LIVE
 
 _DAY_MIN = 1440
 _BY_PATIENT = 'GROUP BY "patient"'
-_PATIENT_BOARDS = ("bypass", "glenn", "lung", "review")
-_BED_VALUES = ("spo2_pct", "hr_bpm", "map_mmhg", "temp_c", "svo2_pct", "do2i", "oer")
+_PATIENT_BOARDS = ("bypass", "balance", "glenn", "lung", "review")
+_BED_VALUES = (
+    "spo2_pct",
+    "hr_bpm",
+    "map_mmhg",
+    "temp_c",
+    "svo2_pct",
+    "svo2_est_pct",
+    "do2i",
+    "oer",
+)
 
 
 def ward() -> Dashboard:

@@ -11,6 +11,7 @@ import numpy as np
 
 from oxywatch.dashboards.report import charts
 from oxywatch.dashboards.report.attributes import Cells
+from oxywatch.dashboards.report.balance import summarise
 from oxywatch.dashboards.report.documents import provenance, render
 from oxywatch.dashboards.report.groups import age_band
 from oxywatch.dashboards.report.measures import COUNTED_RULES, Measurer, Window
@@ -73,6 +74,7 @@ def report_case(
     cautions = list(_cautions(record, summary))
     summary["cautions"] = " ".join(cautions)
     report = CaseReport(summary, runs, phases, record.scored.rows("rejected"), close_up)
+    balance = summarise(record)
     page = render(
         "report/templates/case.html",
         report=report,
@@ -80,6 +82,9 @@ def report_case(
         attributes=attributes.get(record.patient, {}),
         zone=zone,
         charts=list(_charts(record, zone, worst)),
+        balance=balance,
+        balance_chart=balance and charts.time_chart(record, charts.BALANCE, _whole(record), zone),
+        balance_model=kit.balance.model,
         worst_minutes=list(_minutes_of(record, worst)) if worst else [],
         alerts=record.scored.rows("alerts"),
         notes=[
@@ -136,12 +141,16 @@ def _cautions(record: ReviewedCase, summary: Row) -> Iterator[str]:
         yield f"{doubt}, so indexed values may be wrong."
 
 
+def _whole(record: ReviewedCase) -> tuple[int, int]:
+    return record.stretches[0].start, record.stretches[-1].stop
+
+
 def _charts(
     record: ReviewedCase, zone: tzinfo, worst: Window | None
 ) -> Iterator[tuple[str, charts.TimeChart]]:
     if not record.stretches:
         return
-    first, last = record.stretches[0].start, record.stretches[-1].stop
+    first, last = _whole(record)
     periods: list[tuple[int, int]] = []
     for run in record.pump_runs.values():
         start, stop = max(run[0].start - _MARGIN_MIN, first), min(run[-1].stop + _MARGIN_MIN, last)

@@ -10,6 +10,7 @@ import numpy as np
 
 from oxywatch.dashboards.report.measures import Window
 from oxywatch.dashboards.report.record import ReviewedCase
+from oxywatch.dashboards.venous_gases import venous_gases
 from oxywatch.models.oxygen import Column
 from oxywatch.monitor.events import PHASES
 from oxywatch.monitor.tables import LABELLED
@@ -29,6 +30,8 @@ class Layout(NamedTuple):
     title: str
     height: int
     traces: tuple[ChartLine, ...]
+    band: tuple[str, ...] = ()
+    """The columns of an interval's low and high ends."""
 
 
 def _line(column: str, style: str) -> ChartLine:
@@ -47,6 +50,8 @@ _SATURATION = Layout(
         _line("svo2_pct", "first"),
         _line("nirs_left_pct", "second"),
         _line("nirs_right_pct", "third"),
+        _line("nirs_cerebral_pct", "second"),
+        _line("nirs_somatic_pct", "fifth"),
         _line("spo2_pct", "fourth"),
     ),
 )
@@ -65,6 +70,17 @@ _PRESSURE = Layout("MAP, mmHg", 44, (ChartLine("map_mmhg", "", "first"),))
 _LACTATE = Layout("Lactate, mmol/L", 36, (ChartLine("lactate_mmol_l", "", "first"),))
 OPERATION = (SUPPLY, _FLOW, _HB, _SATURATION, _TEMPERATURE, _PRESSURE, _LACTATE)
 STAY = (_SATURATION, _PRESSURE, _LACTATE)
+_VENOUS_GAS = ChartLine("so2_pct", "Venous gas", "gas")
+BALANCE = (
+    Layout(
+        "Venous saturation, %",
+        150,
+        (_line("svo2_pct", "second"), _line("svo2_est_pct", "first"), _VENOUS_GAS),
+        ("svo2_est_lo", "svo2_est_hi"),
+    ),
+    Layout("Extraction", 56, (_line("oer_est", "third"), _line("oer_own", "target"))),
+    Layout("Qp:Qs", 44, (ChartLine("qp_qs", "", "first"),), ("qp_qs_lo", "qp_qs_hi")),
+)
 
 
 @dataclass(slots=True)
@@ -76,6 +92,7 @@ class Panel:
     """Each grid line's height and value."""
     lines: list[tuple[ChartLine, str]]
     deficit: str = ""
+    band: str = ""
 
 
 @dataclass(slots=True)
@@ -141,10 +158,15 @@ def round_ticks(low: float, high: float, count: int) -> list[float]:
 
 def _series(record: ReviewedCase, column: str, chart: TimeChart) -> tuple[Column, Column]:
     rows = record.rows
-    minute, values = rows.minute.astype(float), rows[column]
-    if column == "lactate_mmol_l":
+    if column == _VENOUS_GAS.column:
+        gases = venous_gases(record.scored.rows("gases"))
+        drawn = [(parse_ms(gas["time"]) // MINUTE_MS, gas[column]) for gas in gases]
+        minute, values = np.array(drawn).reshape(-1, 2).T
+    elif column == "lactate_mmol_l":
         minute, values = np.array(record.lactates).reshape(-1, 2).T
-    elif column == "do2i":
+    else:
+        minute, values = rows.minute.astype(float), rows[column]
+    if column == "do2i":
         values = np.where(rows.placing.phase == PHASES.index("bypass"), values, np.nan)
     shown = (minute >= chart.start) & (minute < chart.stop) & ~np.isnan(values)
     return minute[shown], values[shown]
@@ -155,9 +177,14 @@ def _panel(record: ReviewedCase, layout: Layout, chart: TimeChart) -> Panel | No
     series = {trace: points for trace, points in every.items() if len(points[0])}
     if not series:
         return None
+    ends = [_series(record, column, chart) for column in layout.band]
     values = np.concatenate([values for _, values in series.values()])
+    # A ratio's interval can be vast. It is cut off at the top, lest it flatten the line.
+    values = np.concatenate([values, *(np.minimum(end, 1.5 * values.max()) for _, end in ends)])
     low = 0 if layout in (SUPPLY, _FLOW, _LACTATE) else values.min()
-    ticks = round_ticks(low, max(values.max(), low + 1), max(2, layout.height // 18))
+    ticks = round_ticks(
+        low, max(values.max(), low + (0.2 if values.max() < 1 else 1)), max(2, layout.height // 18)
+    )
     top = chart.bottom + _HEADING
     bottom = top + layout.height
 
@@ -174,6 +201,9 @@ def _panel(record: ReviewedCase, layout: Layout, chart: TimeChart) -> Panel | No
         lines.append((trace._replace(style=style), _path(minute, x(minute), y(values))))
     grid = list(zip(y(np.array(ticks)).tolist(), ticks, strict=True))
     panel = Panel(layout.title, top, bottom, grid, lines)
+    if ends:
+        (minute, lows), (_, highs) = ends
+        panel.band = _band(chart, minute, y(lows), y(highs))
     if layout is SUPPLY:
         rows = record.rows
         short = rows["do2i"] < rows["target_do2i"]
@@ -184,6 +214,16 @@ def _panel(record: ReviewedCase, layout: Layout, chart: TimeChart) -> Panel | No
             for minute, target, delivery in zip(*bars, strict=True)
         )
     return panel
+
+
+def _band(chart: TimeChart, minute: Column, low_y: Column, high_y: Column) -> str:
+    """A bar for each unit of width that holds a minute, as tall as all its intervals."""
+    if not len(minute):
+        return ""
+    left, first = np.unique(LEFT + (minute - chart.start) * chart.scale // 1, return_index=True)
+    bars = left, np.maximum.reduceat(low_y, first), np.minimum.reduceat(high_y, first)
+    width = math.ceil(chart.scale)
+    return "".join(f"M{x:g} {a}h{width}V{b}h-{width}z" for x, a, b in zip(*bars, strict=True))
 
 
 def _path(minute: Column, x: Column, y: Column) -> str:

@@ -94,11 +94,16 @@ def simulate(
 
 
 def first_nights(
-    night: FirstNight, *, patients: int, hours: float = 24, seed: int = 0
+    night: FirstNight,
+    *,
+    patients: int,
+    hours: float = 24,
+    seed: int = 0,
+    start: datetime = DEFAULT_START,
 ) -> Simulation:
     """A cohort in intensive care. The children do not depend on how they are monitored."""
     scenario = Scenario(version=1, name="night", group=[night], duration_min=round(60 * hours))
-    return simulate(scenario, patients=patients, seed=seed)
+    return simulate(scenario, patients=patients, seed=seed, start=start)
 
 
 def _course(group: Group, duration_min: int | None, rng: Generator) -> Course:

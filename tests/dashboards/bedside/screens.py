@@ -6,6 +6,7 @@ import threading
 from oxywatch.server.app import Server, listen
 from tests.stories import kit
 
+PHONE = {"width": 390, "height": 844}
 SIZES = {"desktop": {"width": 1680, "height": 1000}, "tablet": {"width": 820, "height": 1180}}
 
 
@@ -37,7 +38,10 @@ class Screen:
     def __init__(self, browser, url, size="desktop"):
         self.url, self.errors, self.requests = url.partition("#")[0], [], []
         self.context = browser.new_context(
-            viewport=SIZES[size], has_touch=size == "tablet", timezone_id="UTC", locale="en-GB"
+            viewport=SIZES.get(size, PHONE),
+            has_touch=size == "tablet",
+            timezone_id="UTC",
+            locale="en-GB",
         )
         self.page = self.context.new_page()
         self.page.on("console", lambda m: m.type == "error" and self.errors.append(m.text))

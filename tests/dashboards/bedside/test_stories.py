@@ -114,7 +114,8 @@ def test_a_glenn_desaturates_at_three_and_the_model_waits_for_an_svc_gas(unit, s
     screen.submit("Withdraw", reason="another child's sample")
     expect(screen.panel("glenn").locator(".bar")).to_have_count(0)
     unit.send(event("gas", night + 5, fio2=0.3, **GAS))
-    expect(screen.panel("vq")).to_contain_text("mixing cannot be told from lung shunt")
+    expect(screen.panel("gases")).to_contain_text("Arterial")
+    expect(screen.panel("vq")).to_have_count(0)
 
 
 def test_a_transfer_into_a_bed_that_another_child_has_just_left(unit, screen):

@@ -72,7 +72,7 @@ def test_push_saves_what_build_writes_and_can_be_repeated(grafana, tmp_path):
     first, second = push(grafana), push(grafana)
 
     assert first.exit_code == second.exit_code == 0
-    assert len(grafana.saved) == 6
+    assert len(grafana.saved) == 7
     assert grafana.saved == {p.stem: json.loads(p.read_bytes()) for p in tmp_path.iterdir()}
     assert f":{grafana.server_port}/grafana/d/oxywatch-ward\n" in second.stdout
 

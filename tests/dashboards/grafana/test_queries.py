@@ -11,7 +11,8 @@ from oxywatch.monitor.alerts.profile import load_profile
 from oxywatch.monitor.tables import TABLES
 from oxywatch.replay.recording import from_events
 from oxywatch.replay.scoring import score
-from oxywatch.replay.simulation.scenarios import simulate
+from oxywatch.replay.simulation.scenario_file import FirstNight
+from oxywatch.replay.simulation.scenarios import first_nights, simulate
 from oxywatch.streams.influx.line_protocol import tag_value
 from oxywatch.streams.influx.writer import InfluxWriter
 from tests.stories import GAS, PUMP, kit
@@ -71,7 +72,15 @@ def store(influx, rows):
 def ward(module_influx):
     """A simulated ward that ends now, with one of each mishap, and a replay beside it."""
     events = simulate("ward", start=NOW - timedelta(minutes=270)).events
+    night = first_nights(
+        FirstNight(circulation="mixing", venous_gas_min=60),
+        patients=1,
+        hours=4.5,
+        start=NOW - timedelta(minutes=270),
+    )
+    events += night.events
     events += [
+        event("vitals", 1, "eventful", hr_bpm=120, nirs_cerebral_pct=60),
         event("gas", 50, "ward-02", **GAS),
         event("gas", 50, "ward-03", site="svc", so2_pct=60),
         event("gas", 40, "ward-03", **GAS | {"ph": 734}),
@@ -90,8 +99,8 @@ def ward(module_influx):
 
 @pytest.mark.parametrize("name", BOARDS)
 def test_every_query_returns_every_column_that_it_names(ward, name):
-    numbers = {"glenn": (2, 3), "lung": (3, 2, 7)}.get(name, (4, 1))
-    patients = [*(f"ward-0{number}" for number in numbers), "eventful"]
+    numbers = {"glenn": (2, 3), "lung": (3, 2, 7), "balance": (4, 7)}.get(name, (4, 1))
+    patients = [*(f"ward-0{number}" for number in numbers), "eventful", "night-01"]
     # Current values are looked at now, and also while the operations were on the pump.
     moments = (NOW, NOW - timedelta(minutes=170), NOW - timedelta(minutes=130))
     # Nobody in this ward acknowledges an alert, signs an event or sets a limit.

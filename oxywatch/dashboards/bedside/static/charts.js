@@ -33,16 +33,22 @@ export function line(name, more = {}) {
 /**
  * `data` gives `{time_ms, [line's name]: values}`, and is called only when `version` changes.
  * `stay` adds its phases and alerts. `least` is a range that the y axis always covers.
+ * `band` names the high and low lines of an interval, and `levels` are marked across the chart.
  */
-export function timeChart({ key, lines, data, version, range, stay, least, band, labelled }) {
+export function timeChart({ key, lines, data, version, range, stay, least, band, levels = [], labelled }) {
+  const ends = band?.map((name) => 1 + lines.findIndex((l) => l.name === name));
+  const tint = band && `${lines[ends[0] - 1].stroke}40`;
   const options = (chart) => ({
     ms: 1,
     padding: [labelled ? 20 : 8, 20, 0, 0],
     scales: { x: { range: () => chart.range }, y: { range: (_, low, high) => padded(low, high, least) } },
     axes: [{ ...AXIS, size: 28, space: 80, values: timeLabels }, { ...AXIS, size: 48, space: 24 }],
     cursor: { y: false, drag: { x: false }, sync: { key: "time" }, points: { size: 7 } },
-    bands: band && [{ series: band.map((name) => 1 + lines.findIndex((l) => l.name === name)), fill: "#ffb86b40" }],
-    hooks: { drawClear: [(plot) => annotate(plot, chart.stay, labelled)] },
+    bands: band && [{ series: ends, fill: tint }],
+    hooks: {
+      drawClear: [(plot) => annotate(plot, chart.stay, labelled)],
+      drawAxes: [(plot) => markLevels(plot, levels), (plot) => band && loneIntervals(plot, ends, tint)],
+    },
   });
   const columns = () => {
     const table = data();
@@ -80,8 +86,8 @@ function chart({ key, lines, options, columns, version, range, stay }) {
     if (!known) open(element, mine, lines, options(mine), columns());
     else if (stale || moved) mine.plot.setData(stale ? columns() : mine.plot.data);
   }
-  const swatch = ({ name, label, stroke, dash }) =>
-    label && h("span", { class: dash && "dashed", vars: { ink: stroke } }, label, h("b.drawn", { "data-line": name, draw() {} }));
+  const swatch = ({ name, label, stroke, dash, dot }) =>
+    label && h("span", { class: dot ? "dot" : dash && "dashed", vars: { ink: stroke } }, label, h("b.drawn", { "data-line": name, draw() {} }));
   return h("figure.chart", { key: `${key} ${lines.map((l) => l.name)}`, "data-chart": key },
     h("figcaption", lines.map(swatch)),
     h("div.plot.drawn", { draw }));
@@ -94,9 +100,9 @@ function open(element, mine, lines, options, data) {
     resizing.unobserve(other);
     charts.delete(other);
   }
-  const series = lines.map(({ stroke, fill, dash, dotted = false, width = 2.5 }) => ({
+  const series = lines.map(({ stroke, fill, dash, dotted = false, dot = 7, width = 2.5 }) => ({
     stroke, fill, dash, width,
-    points: { show: () => dotted, size: 7, fill: stroke, filter: width && !dotted ? lonePoints : null },
+    points: { show: () => dotted, size: dot, fill: stroke, filter: width && !dotted ? lonePoints : null },
   }));
   const readOut = ({ cursor, data: values }) => lines.forEach(({ name, decimals }, at) => {
     const text = element.parentNode.querySelector(`[data-line=${name}]`);
@@ -119,6 +125,34 @@ function lonePoints(plot, at) {
     if (value != null && values[i - 1] == null && values[i + 1] == null) lone.push(i);
   });
   return lone.length ? lone : null;
+}
+
+/** A band needs neighbours too, so a lone interval is drawn as a bar. */
+function loneIntervals(plot, [high, low], tint) {
+  const { ctx, data, scales } = plot;
+  const y = (value) => plot.valToPos(value, "y", true);
+  const half = 5 * uPlot.pxRatio;
+  ctx.save();
+  ctx.fillStyle = tint;
+  for (const at of (lonePoints(plot, high) ?? []).filter((each) => data[0][each] >= scales.x.min)) {
+    const top = y(data[high][at]);
+    ctx.fillRect(plot.valToPos(data[0][at], "x", true) - half, top, 2 * half, y(data[low][at]) - top);
+  }
+  ctx.restore();
+}
+
+function markLevels(plot, levels) {
+  const { ctx, bbox } = plot;
+  ctx.save();
+  Object.assign(ctx, { strokeStyle: AXIS.stroke, lineWidth: uPlot.pxRatio });
+  ctx.setLineDash([4 * uPlot.pxRatio, 6 * uPlot.pxRatio]);
+  ctx.beginPath();
+  for (const y of levels.map((level) => plot.valToPos(level, "y", true))) {
+    ctx.moveTo(bbox.left, y);
+    ctx.lineTo(bbox.left + bbox.width, y);
+  }
+  ctx.stroke();
+  ctx.restore();
 }
 
 function padded(low, high, least) {

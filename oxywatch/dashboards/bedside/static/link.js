@@ -39,7 +39,10 @@ export function reading(bed, name) {
   const last = sample && (!minute || sample[1] >= minute[1]) ? sample : minute;
   if (!last) return { value: null, timeMs: null };
   const freshMin = (state.legend.columns[name] ?? state.legend.columns.do2i).fresh_min;
-  const fresh = isLive() && now() - last[1] <= freshMin * MINUTE_MS;
+  // A device with a slow clock is still sending, though every stamp is old. The age shown is the stamp's.
+  const slow = bed.alerts.some(({ rule, end }) => rule === "clock_behind" && !end);
+  const sinceMs = Math.max(last[1], (slow && last.cameMs) || 0);
+  const fresh = isLive() && now() - sinceMs <= freshMin * MINUTE_MS;
   return { value: fresh ? last[0] : null, timeMs: last[1] };
 }
 
@@ -95,6 +98,15 @@ async function askWhoIsSignedIn() {
   changed();
 }
 
+/** Gives each reading that is seen to arrive a `cameMs`: the last time that it had not. */
+function noteReadings(patient, readings) {
+  const known = state.readings.get(patient) ?? {};
+  for (const [name, sample] of Object.entries(readings)) {
+    sample.cameMs = known[name] && sample[1] > known[name][1] ? state.ward?.now_ms : known[name]?.cameMs;
+  }
+  state.readings.set(patient, readings);
+}
+
 function connect() {
   source?.close();
   triedAt = Date.now();
@@ -117,7 +129,7 @@ function connect() {
       first = false;
     }
     for (const bed of ward.beds) state.beds.set(bed.patient, bed);
-    for (const entry of Object.entries(ward.readings)) state.readings.set(...entry);
+    for (const [patient, readings] of Object.entries(ward.readings)) noteReadings(patient, readings);
     const known = new Set([...ward.order, ...ward.departed]);
     for (const patient of state.beds.keys()) {
       if (!known.has(patient)) state.beds.delete(patient), state.readings.delete(patient);

@@ -4,7 +4,7 @@ import { enterNow } from "./dialog.js";
 import { h } from "./dom.js";
 import { canWrite, now, reading, state } from "./link.js";
 import { isPaused, wantsAttention } from "./sound.js";
-import { CIRCULATIONS, age, ago, clock, dotted, moment, number, title } from "./words.js";
+import { CIRCULATIONS, DASHES, age, ago, clock, dotted, localTimes, moment, number, title } from "./words.js";
 
 const PAUSE_MIN = 10;
 export const MARKS = { high: "✱✱✱", medium: "✱✱", low: "✱", technical: "◆" };
@@ -20,7 +20,7 @@ export const inTheatre = (bed) => onPump(bed) || ["pre_bypass", "post_bypass"].i
 
 /** `shown` stands in for a column's own reading and look. */
 export function tile(bed, name, shown = {}) {
-  const { label, unit, colour, decimals, value, timeMs, remark } = {
+  const { label, unit, colour, decimals, value, timeMs, remark, format = number } = {
     ...state.legend.columns[name],
     ...reading(bed, name),
     ...shown,
@@ -29,7 +29,7 @@ export function tile(bed, name, shown = {}) {
   if (timeMs !== null) when = value === null ? `last ${moment(timeMs, now())}` : ago(timeMs, now());
   return h("div.tile", { "data-column": name, class: value === null && "absent", vars: { ink: colour } },
     h("div.label", label, " ", h("small", unit)),
-    h("div.value", number(value, decimals)),
+    h("div.value", value === null ? DASHES : format(value, decimals)),
     h("div.age", when),
     remark && h("div.age", remark));
 }
@@ -43,6 +43,14 @@ export function differenceTile(bed, name, label, [first, second]) {
 }
 
 export const seen = (bed, name) => reading(bed, name).timeMs !== null;
+
+/** The gas models' scores that this circulation can ever have. An unknown one may yet be stated. */
+export function gasModels({ case: { circulation }, glenn }) {
+  return {
+    glenn: circulation ? circulation === "glenn" : Boolean(glenn),
+    lung: !circulation || circulation === "biventricular",
+  };
+}
 
 export function caseFacts({ case: facts }) {
   return dotted(
@@ -73,7 +81,7 @@ export function alertRow(bed, alert, { brief = false } = {}) {
     h("span.marks", { role: "img", "aria-label": `${alert.priority} priority` }, MARKS[alert.priority]),
     h("div.words",
       h("strong", title(alert.rule)), " ",
-      !brief && h("span", `At ${moment(alert.start, now())}: ${alert.message}`), " ",
+      !brief && h("span", `At ${moment(alert.start, now())}: ${localTimes(alert.message, now())}`), " ",
       h("small", status)),
     canWrite() && [
       (calling || !alert.acknowledged) && h("button", { key: "ack", "aria-label": "Acknowledge", onclick: send("Acknowledging") },

@@ -1,17 +1,18 @@
 // The written record of a stay: handover, gases, past alerts and the audit trail.
 
+import { lastGas } from "./balance.js";
 import { h } from "./dom.js";
 import { withdrawGas } from "./forms.js";
 import { canWrite, now, state } from "./link.js";
 import { MARKS, caseFacts, cells, labelOf, panel, table } from "./parts.js";
-import { PHASES, SITES, ago, capital, dotted, duration, moment, number, title } from "./words.js";
+import { PHASES, SITES, ago, capital, dotted, duration, localTimes, moment, number, title } from "./words.js";
 
 const ROWS_SHOWN = 50;
 export const TIMERS = ["bypass_min", "clamp_min", "arrest_min", "cerebral_min"];
 const RUN_COLUMNS = [...TIMERS, "deficit_min", "assessed_min", "deficit_area"];
 const GAS_COLUMNS = [
   "ph", "po2_mmhg", "pco2_mmhg", "so2_pct", "hb_g_dl", "lactate_mmol_l", "fio2", "pf_ratio_mmhg", "oi", "osi",
-  "shunt_pct",
+  "shunt_pct", "predicted_so2_pct", "gap_pct",
 ];
 
 const figure = (row, name) => number(row[name], state.legend.columns[name].decimals);
@@ -45,6 +46,7 @@ export function handover(bed, stay) {
   const facts = {
     Patient: caseFacts(bed),
     "Last gas": gas ? dotted(`${SITES[gas.site] ?? "Site unknown"}, ${ago(gas.time, now())}`, ...values(gas)) : "None",
+    "Venous gas": lastGas(stay),
     Lactate: last
       ? `${number(last.lactate_mmol_l, 1)} mmol/L, ${ago(last.time, now())}; peak ${number(Math.max(...lactates.map((each) => each.lactate_mmol_l)), 1)}`
       : "Not measured",
@@ -61,25 +63,27 @@ export function record(bed, stay) {
 }
 
 function refusals({ rejected }) {
-  const row = ({ received, source, reason }) => h("tr", cells(received ? moment(received, now()) : "", reason, source));
+  const row = ({ received, source, reason }) => h("tr", cells(received ? moment(received, now()) : "", localTimes(reason, now()), source));
   return rejected.length > 0 && panel("rejected", "Refused input", table(["Received", "Reason", "Source"], newest(rejected).map(row)));
 }
 
 function gases(bed, stay) {
   const scores = new Map(stay.vq.map((score) => [`${score.time} ${score.sample}`, score]));
+  const scored = (gas) => ({ ...(gas.site === "arterial" && scores.get(`${gas.time} ${gas.sample}`)), ...gas });
+  const shown = newest(stay.gases).map(scored);
+  const columns = GAS_COLUMNS.filter((name) => shown.some((gas) => name in gas));
   const row = (gas) => {
-    const all = { ...(gas.site === "arterial" && scores.get(`${gas.time} ${gas.sample}`)), ...gas };
     const withdrawn = gas.status === "withdrawn";
     const action = canWrite() && h("button", { onclick: () => withdrawGas(bed, gas) }, "Withdraw");
     return h("tr", { key: `${gas.time} ${gas.index}`, class: withdrawn && "withdrawn" }, cells(
       moment(gas.time, now()),
       dotted(moment(gas.received, now()), gas.revision > 1 && !withdrawn && "corrected"),
       SITES[gas.site] ?? "Unknown",
-      ...GAS_COLUMNS.map((name) => (name in all ? figure(all, name) : "")),
+      ...columns.map((name) => (name in gas ? figure(gas, name) : "")),
       withdrawn ? capital(gas.reason ?? "withdrawn") : action));
   };
   return panel("gases", "Blood gases",
-    table(["Drawn", "Reported", "Site", ...GAS_COLUMNS.map((name) => (name === "shunt_pct" ? withUnit(name) : labelOf(name))), ""], newest(stay.gases).map(row)),
+    table(["Drawn", "Reported", "Site", ...columns.map((name) => (name === "shunt_pct" ? withUnit(name) : labelOf(name))), ""], shown.map(row)),
     shownOf(stay.gases));
 }
 

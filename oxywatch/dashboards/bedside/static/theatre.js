@@ -15,6 +15,7 @@ const MEASURED = [
   "flow_l_min", "ci_l_min_m2", "hb_g_dl", "svo2_pct", "nirs_left_pct", "nirs_right_pct", "map_mmhg",
   "temp_c",
 ];
+const OTHER_NIRS = ["nirs_cerebral_pct", "nirs_somatic_pct"];
 const ON_PUMP = ["sao2_pct", "lactate_mmol_l", "arterial_temp_c"];
 const OFF_PUMP = ["spo2_pct", "hr_bpm", "lactate_mmol_l"];
 
@@ -60,13 +61,13 @@ export function theatreScreen(bed, stay) {
       h("p.origin", `GARIX: ${state.legend.garix_note} ${stay.garix_model ?? ""}`)),
     h("section.panel.measured", { key: "measured" },
       h("div.tiles",
-        [...MEASURED, ...(pumping ? ON_PUMP : OFF_PUMP).filter((name) => seen(bed, name))].map((name) =>
+        [...MEASURED, ...[...OTHER_NIRS, ...(pumping ? ON_PUMP : OFF_PUMP)].filter((name) => seen(bed, name))].map((name) =>
           tile(bed, name, { remark: remarks[name] })),
         pumping && differenceTile(bed, "gradient", "Gradient", ["arterial_temp_c", "venous_temp_c"]))),
     timers(bed, stay),
     plan.panel,
     h("div.trends",
-      panel("oximetry", "Oximetry", chartOf("oximetry", [50, 90], "svo2_pct", "nirs_left_pct", "nirs_right_pct")),
+      panel("oximetry", "Oximetry", chartOf("oximetry", [50, 90], "svo2_pct", "nirs_left_pct", "nirs_right_pct", ...OTHER_NIRS.filter((name) => stay.series[name]))),
       panel("pressure", "Pressure", chartOf("pressure", [20, 60], "map_mmhg")),
       panel("temperatures", "Temperatures", chartOf("temperatures", [30, 38], "temp_c", "arterial_temp_c", "venous_temp_c"))));
 }

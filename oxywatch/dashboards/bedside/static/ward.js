@@ -1,10 +1,11 @@
 // The ward: every bed, the most urgent first.
 
+import { balanceCard, balanceOrigin } from "./balance.js";
 import { h } from "./dom.js";
 import { current, isLive, now, state } from "./link.js";
-import { address, alertRow, caseFacts, onPump, tile } from "./parts.js";
+import { address, alertRow, caseFacts, gasModels, onPump, tile } from "./parts.js";
 import {
-  MINUTE_MS, PHASES, ago, bedName, capital, dotted, duration, moment, number, percent,
+  MINUTE_MS, PHASES, ago, bedName, capital, counted, dotted, duration, moment, number, percent,
 } from "./words.js";
 
 const TREND_MS = 60 * MINUTE_MS;
@@ -30,13 +31,16 @@ export function wardScreen() {
     beds.length
       ? h("div.ward", { key: "ward" }, beds.map((bed) => card(bed, shared(bed))))
       : h("p.empty", health.state === "starting" ? "Starting…" : `No patients. ${hint}`),
-    order.length > BEDS_SHOWN && h("p.empty", `${order.length - BEDS_SHOWN} less urgent beds are not shown.`),
+    order.length > BEDS_SHOWN && h("p.empty", `Not shown: ${counted(order.length - BEDS_SHOWN, "less urgent bed")}.`),
+    beds.some(estimated) && h("p.origin", balanceOrigin()),
     departed.length > 0 && h("details.departed",
       h("summary", `Discharged or long silent (${departed.length})`),
       departed.slice(0, DEPARTED_SHOWN).map((patient) =>
         h("a.button", { key: patient, href: address(patient) }, patient))),
   ];
 }
+
+const estimated = (bed) => bed.venous && !onPump(bed);
 
 function card(bed, shared) {
   const [worst] = bed.alerts;
@@ -49,7 +53,7 @@ function card(bed, shared) {
       h("span.facts", dotted(bed.patient, caseFacts(bed)))),
     shared && h("p.clash", "◆ Another patient is also in this bed. Move or discharge one."),
     h("div.tiles", keyColumns(bed).map((name) => tile(bed, name))),
-    trend(bed),
+    estimated(bed) ? balanceCard(bed) : trend(bed),
     h("p.insight", insight(bed)),
     h("div.alerts",
       bed.alerts.slice(0, ALERTS_SHOWN).map((alert) => alertRow(bed, alert, { brief: true })),
@@ -72,7 +76,8 @@ function insight(bed) {
     ];
   }
   if (onPump(bed)) return h("b", "Supply alerts are off in this phase");
-  const score = bed.case.circulation === "glenn" ? bed.glenn : bed.vq;
+  const models = gasModels(bed);
+  const score = bed.case.circulation === "glenn" ? bed.glenn : models.lung && bed.vq;
   if (!score) return "";
   const drawn = `Gas drawn ${ago(score.time, now())}`;
   if (score.status !== "scored") return [h("b", "No score"), h("small", `${drawn}. ${capital(score.reason)}`)];

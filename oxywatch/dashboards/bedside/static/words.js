@@ -46,6 +46,12 @@ export function moment(time, nowMs) {
   return day(time) === day(nowMs) ? clock(time) : `${day(time)} ${clock(time)}`;
 }
 
+/** The monitor knows no time zone, so its messages give times in UTC. */
+export const localTimes = (text, nowMs) =>
+  text.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, (time) => (Number.isNaN(Date.parse(time)) ? time : moment(time, nowMs)));
+
+export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
 export function duration(ms) {
   const seconds = Math.max(0, Math.floor(ms / 1000));
   const minutes = Math.floor(seconds / 60);
@@ -64,7 +70,7 @@ export function percent(probability) {
 }
 
 export function age(days) {
-  if (days < 61) return `${Math.floor(days)} days`;
+  if (days < 61) return counted(Math.floor(days), "day");
   return days < 731 ? `${Math.floor(days / 30.4375)} months` : `${Math.floor(days / 365.25)} years`;
 }
 
