@@ -9,10 +9,9 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from unittest import mock
 
-from tests.readers import test_cdi500, test_radiometer, test_vital, test_wfdb
-
 from oxywatch.formats.files.options import ReadOptions
 from oxywatch.replay.recording import load
+from tests.formats.devices import test_cdi500, test_radiometer, test_vital, test_wfdb
 from tests.formats.files import KEYED, written
 from tests.formats.hl7.samples import GAS, message
 

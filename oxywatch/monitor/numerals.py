@@ -3,11 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 from math import nan
 
 from oxywatch.errors import InputError
 
-_MISSING = re.compile(r"[-–—.?*_/ ]*|#?n/?a|nan|null|none|nil|nd|n\.[ad]\.|\\n|<na>", re.IGNORECASE)
+_MISSING = re.compile(
+    r"[-–—.?*_/ ]*|#?n/?a|nan|null|none|no data|nil|nd|n\.[ad]\.|\\n|<na>", re.IGNORECASE
+)
 _NUMBER = re.compile(
     r"([+-]?(?:\d{1,3}(?:[ '’]\d{3})+|\d*)[\d.,]*(?<=[\d.,])(?:e[+-]?\d{1,2})?)"
     r" ?([^\d.,:+-][^:]*)?",
@@ -64,16 +67,16 @@ def count_values(cells: Iterable[str]) -> int:
     return sum(count for cell, count in Counter(cells).items() if not is_missing(cell))
 
 
+@lru_cache(maxsize=4096)
 def whole_number(cell: str) -> str:
     """The digits of a counter that a spreadsheet wrote as 2843.0, 2,843 or 2.843E+03."""
-    if cell.isascii() and cell.isdigit():
-        return cell
     digits = cell.strip().translate(_PLAIN)
     if _GROUPED.fullmatch(digits):
         return re.sub(r"\D", "", digits)
     return record_number(digits)
 
 
+@lru_cache(maxsize=4096)
 def record_number(cell: str) -> str:
     """An identifier without the ".0" or the exponent that a spreadsheet gave it.
 

@@ -104,7 +104,7 @@ _TABLE = (
     Signal("pco2_mmhg", "PCO2", "mmHg", 3, 300, _GAS, AMBER, 0, 360, _KPA),
     Signal("so2_pct", "SO2", "%", 1, 100, _GAS, CYAN, 0, 360, _FRACTION),
     Signal("pn2_mmhg", "PN2", "mmHg", 0, 760, _GAS, GREY, 0, 360, _KPA),
-    Signal("lactate_mmol_l", "Lactate", "mmol/L", 0, 40, _GAS, AMBER, 1, 360,
+    Signal("lactate_mmol_l", "Lactate", "mmol/L", 0.01, 40, _GAS, AMBER, 1, 360,
            {"mg/dL": (0.111, 0.0)}, age_column="lactate_age_min"),
     Signal("age_days", "Age", "days", 0, 45_000, _CASE, GREY, 0, 0,
            {"years": (365.25, 0.0), "months": (30.4375, 0.0), "weeks": (7.0, 0.0)}),
@@ -144,11 +144,6 @@ def positions_of(names: Iterable[str]) -> list[int]:
     except KeyError as unknown:
         message = f"stored by a newer oxywatch, with a signal that this one lacks: {unknown!s:.60}"
         raise NewerFormatError(message) from None
-
-
-def without_bound(name: str, text: str) -> str:
-    """Takes a lactate of ">20" as 20, so that it alerts. Any other bound would mislead a model."""
-    return text.lstrip(">= ") if name == "lactate_mmol_l" else text
 
 
 def carried_by(event_type: str) -> tuple[str, ...]:

@@ -21,6 +21,7 @@ from oxywatch.monitor.columns import Row
 from oxywatch.monitor.events import MAX_NAME, Event, Frame, Who
 from oxywatch.monitor.intake import Intake
 from oxywatch.monitor.samples import Samples
+from oxywatch.monitor.signals import SAMPLED
 from oxywatch.monitor.times import end_of_recording_ms
 
 
@@ -111,6 +112,9 @@ def _read(path: Path, options: ReadOptions, intake: FileIntake) -> list[Frame]:
 
 def _shared_instants(frame: Frame) -> int:
     """What no reader can settle: events as a feed sent them, overlapping files, coarse clocks."""
+    places = np.sort(frame.samples.time_ms * len(SAMPLED) + frame.samples.signal, kind="stable")
+    if np.diff(places).all():
+        return 0
     samples = frame.samples.by_source().distinct()
     return int(((np.diff(samples.time_ms) == 0) & (np.diff(samples.signal) == 0)).sum())
 

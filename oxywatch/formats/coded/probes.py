@@ -11,11 +11,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from oxywatch.formats.coded.labels import Label
+from oxywatch.formats.files.sources import FILL_EACH_OTHERS_GAPS
 from oxywatch.formats.vocabulary.codes import Meaning
 from oxywatch.monitor.signals import FRESH_MIN
 from oxywatch.monitor.times import MINUTE_MS
 
-_FILL_EACH_OTHERS_GAPS = ("hr_bpm", "map_mmhg", "sbp_mmhg", "dbp_mmhg", "fio2")
 _GAP_MS = 90_000
 """A feed that sends once a minute has missed a value."""
 _SILENT_MS = FRESH_MIN * MINUTE_MS
@@ -117,7 +117,7 @@ class Probes:
             return better
         if not offer.sound or better or use.sound_ms is None:
             return offer.sound
-        fills_gaps = offer.probe.signal in _FILL_EACH_OTHERS_GAPS and not same_place
+        fills_gaps = offer.probe.signal in FILL_EACH_OTHERS_GAPS and not same_place
         wait_ms = _GAP_MS if fills_gaps or not same_sender else _SILENT_MS
         return offer.time_ms - use.sound_ms > (0 if fills_gaps and not last.sound else wait_ms)
 

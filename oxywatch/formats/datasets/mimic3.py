@@ -258,7 +258,7 @@ def _add_vitals(stay: _Stay, source: str, intake: FileIntake) -> None:
     for item, entries in by_item.items():
         columns = map(np.array, list(zip(*entries, strict=True))[1:])
         trace = Trace(f"item {item.number}", Source(item.signal, item.rank), *columns)
-        traces.append(without_clashes(trace, source, intake))
+        traces.append(without_clashes(trace, source, intake, first_stands=True))
     add_vitals(traces, stay.patient, source, intake)
 
 

@@ -108,7 +108,7 @@ def read(path: Path, options: ReadOptions, intake: FileIntake) -> None:
         lines, minutes, _, labels, numbers = map(np.array, zip(*own, strict=True))
         time_ms = to_ms(start) + minutes * MINUTE_MS
         trace = Trace(str(labels[0]), _VITALS[parameter], time_ms, numbers, lines)
-        traces.append(without_clashes(trace, source, intake))
+        traces.append(without_clashes(trace, source, intake, first_stands=True))
     add_vitals(traces, patient, source, intake)
     add("case", 0, case)
     for minute, results in gases.items():

@@ -34,8 +34,9 @@ def read(path: Path, options: ReadOptions, intake: FileIntake) -> None:
     if not rows:
         return
 
+    fields = list(zip(*(row.cells for row in rows.values()), strict=False))
     for position, name in UNUSED_FIELDS.items():
-        intake.skip("fields", name, count_values(row.cells[position] for row in rows.values()))
+        intake.skip("fields", name, count_values(fields[position]))
     _note_clock_error(list(rows.values()), intake)
     stamps = [(row.logged or row.clock).isoformat() for row in rows.values()]
     lines = list(rows)

@@ -141,13 +141,8 @@ def _drawn(row: ExportedRow) -> str:
 
 
 def _text(row: ExportedRow, name: str) -> str:
-    column = _columns(row.header).get(name)
+    column = row.columns.get(name)
     return "" if column is None else row.cells[column].strip()
-
-
-@lru_cache(maxsize=4)
-def _columns(header: tuple[str, ...]) -> dict[str, int]:
-    return {name.lower(): column for column, name in enumerate(header)}
 
 
 @lru_cache(maxsize=4)

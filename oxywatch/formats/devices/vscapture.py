@@ -1,7 +1,8 @@
 """A CSV export by VSCapture, from a GE Datex or a Philips IntelliVue monitor."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
+from itertools import compress
 from math import nan
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from oxywatch.formats.files.stamps import Stamps, parse_stamps
 from oxywatch.formats.vocabulary.names import key, source_named
 from oxywatch.formats.vocabulary.values import number_and_unit
 from oxywatch.models.oxygen import Column
-from oxywatch.monitor.numerals import count_values
+from oxywatch.monitor.numerals import is_missing
 from oxywatch.monitor.times import MINUTE_MS
 
 _CLOCKS = ("date", "time", "relativetime", "systemlocaltime")
@@ -36,7 +37,8 @@ def read(path: Path, options: ReadOptions, intake: FileIntake) -> None:
     # By name and, for a name that a header has twice, its occurrence: rows and their values.
     readings: dict[tuple[str, int], dict[int, float]] = defaultdict(dict)
     header: tuple[str, ...] = ()
-    unused: dict[str, list[str]] = defaultdict(list)
+    # For each header, how often each set of cells was seen in the columns that are not read.
+    unused: dict[tuple[str, ...], Counter[tuple[str, ...]]] = defaultdict(Counter)
     for row in table_rows(path, "Time", options, intake, _rows_in):
         if row.header is not header:
             header = row.header
@@ -47,9 +49,9 @@ def read(path: Path, options: ReadOptions, intake: FileIntake) -> None:
                 if (source := source_named(name))
             ]
             taken = {*clocks.values(), *(n for n, _, _ in used)}
-            others = [(n, unused[name]) for n, name in enumerate(header) if n not in taken]
-        for column, cells in others:
-            cells.append(row.cells[column])
+            spare = [n not in taken for n in range(len(header))]
+            others = unused[tuple(compress(header, spare))]
+        others[tuple(compress(row.cells, spare))] += 1
         written = {name: row.cells[column].strip() for name, column in clocks.items()}
         monitor_times.append(f"{written.get('date', '')} {written.get('time', '')}")
         computer_times.append(written.get("systemlocaltime", ""))
@@ -64,8 +66,12 @@ def read(path: Path, options: ReadOptions, intake: FileIntake) -> None:
         options,
         intake,
     )
-    for name, cells in unused.items():
-        intake.skip("columns", name, count_values(map(str.strip, cells)))
+    for names, rows in unused.items():
+        for name, cells in zip(names, zip(*rows, strict=True), strict=True):
+            filled = {cell for cell in set(cells) if not is_missing(cell.strip())}
+            intake.skip(
+                "columns", name, sum(compress(rows.values(), map(filled.__contains__, cells)))
+            )
     if any(map(_UNSITED_PRESSURE.fullmatch, intake.unused.get("columns", ()))):
         intake.note(
             "P1_Mean and its like do not say which line they measure; to use one, "

@@ -5,7 +5,7 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +21,8 @@ class ExportedRow(NamedTuple):
     header: tuple[str, ...]
     """A logger that is restarted writes a new one, perhaps with other columns."""
     cells: list[str]
+    columns: Mapping[str, int]
+    """Where each of the header's names, in lower case, stands."""
 
 
 def numbered_lines(
@@ -64,10 +66,11 @@ def table_rows(
             while names and not names[-1]:
                 names.pop()
             header = tuple(names)
+            columns = {name.lower(): column for column, name in enumerate(header)}
         elif header and text.strip('; ,\t|"\x1a'):
             cells = _cells(text, delimiter)
             if len(cells) == len(header) or cells[len(header) :] == [""]:
-                yield ExportedRow(line, header, cells)
+                yield ExportedRow(line, header, cells, columns)
             else:
                 reason = f"{len(cells)} fields under a header of {len(header)}: cut off or shifted"
                 intake.reject(reason, str(path), line)

@@ -69,26 +69,34 @@ def _reach_ms(signal: str, time_ms: Column | Integers) -> float:
 
 def has_coarse_clock(time_ms: Column | Integers) -> bool:
     """Whether a log's rows come faster than its times can show, as when seconds were left out."""
+    if (np.diff(time_ms) > 0).all():
+        return False
     counts = np.unique(time_ms[~np.isnan(time_ms)], return_counts=True)[1]
     return len(counts) > 0 and bool(np.median(counts) >= _ROWS_OF_A_COARSE_CLOCK)
 
 
-def without_clashes(trace: Trace, origin: str, intake: FileIntake) -> Trace:
-    """Rejects values that share an instant and differ, since nothing shows which is right."""
+def without_clashes(
+    trace: Trace, origin: str, intake: FileIntake, *, first_stands: bool = False
+) -> Trace:
+    """Rejects values that share an instant and differ, since nothing shows which is right.
+
+    `first_stands` is for a database's single item, where both are readings of one source.
+    """
     if (np.diff(trace.time_ms) > 0).all():
         return trace
-    instants, instant = np.unique(trace.time_ms, return_inverse=True)
+    instants, first, instant = np.unique(trace.time_ms, return_index=True, return_inverse=True)
     low, high = np.full(len(instants), np.inf), np.full(len(instants), -np.inf)
     signal = SIGNALS[trace.source.signal]
     possible = (trace.values >= signal.low) & (trace.values <= signal.high)
     np.minimum.at(low, instant[possible], trace.values[possible])
     np.maximum.at(high, instant[possible], trace.values[possible])
     clashing = possible & (high - low > AGREEING * abs(high))[instant]
+    outcome = "neither is used; give each source its own name, or each reading its own time"
+    if first_stands:
+        clashing &= trace.values != trace.values[first][instant]
+        outcome = "only the first is used"
     for at, line in zip(instant[clashing].tolist(), trace.lines[clashing].tolist(), strict=True):
-        reason = (
-            f"{trace.label} is both {low[at]:g} and {high[at]:g} at one time, so neither is used; "
-            "give each source its own name, or each reading its own time"
-        )
+        reason = f"{trace.label} is both {low[at]:g} and {high[at]:g} at one time, so {outcome}"
         intake.reject(reason, origin, line or None)
     return trace.where(~clashing)
 

@@ -172,9 +172,8 @@ class TimedSheet:
         """An in-line sensor's tensions are not drawn gases. Only its arterial PO2 is a signal."""
         kept = []
         for measure in measures:
-            steps_ms = np.diff(np.unique(self._time_ms[measure.rows]))
-            steady = len(steps_ms) > _IN_LINE_ROWS and np.median(steps_ms) < MINUTE_MS
-            if measure.name not in GAS_TENSIONS or not steady:
+            many = measure.name in GAS_TENSIONS and len(measure.rows) > _IN_LINE_ROWS
+            if not (many and 0 < self._placed.interval_ms(measure.rows) < MINUTE_MS):
                 kept.append(measure)
             elif measure.name in _ARTERIAL.values() and (
                 (measure.site or self._names.options.site) == "arterial"

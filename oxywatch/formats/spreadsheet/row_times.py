@@ -73,8 +73,8 @@ def time_columns(table: Sheet) -> list[Series]:
     clocks = [column for column in table.columns if column.name == "time" and any(column.cells)]
     if clock := max(clocks, key=lambda column: max(map(len, column.cells)), default=None):
         texts = (_EXCEL_DAY_ZERO.sub("", cell) for cell in clock.cells if cell)
-        undated = any(re.match(r"\d\d?:\d\d", text) for text in texts)
-        return [day, clock] if day and undated else [clock]
+        undated = (re.match(r"\d\d?:\d\d", text) for text in texts)
+        return [day, clock] if day and any(undated) else [clock]
     elapsed = table.column("elapsed")
     if day and any(":" in _MIDNIGHT.sub("", cell) for cell in day.cells):
         return [day]

@@ -5,6 +5,7 @@ Letter codes such as BLDA and PLR are from HL7's tables 0070 and 0487, and numbe
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from oxywatch.errors import InputError
 
@@ -85,6 +86,7 @@ def _words(descriptions: tuple[str, ...]) -> str:
     return "\n".join(map(_plain, descriptions))
 
 
+@lru_cache(maxsize=1024)
 def _plain(description: str) -> str:
     unaccented = unicodedata.normalize("NFKD", description).lower().replace("\u0308", "")
     return " ".join(re.findall(r"[a-z]+|\d+", unaccented))

@@ -105,6 +105,7 @@ _KEYS = {unit: _keys_of(unit) for unit in ("", *_SPELLINGS)}
 _UNITS = {key: unit for unit in reversed(_KEYS) for key in _KEYS[unit]}
 
 
+@lru_cache(maxsize=1024)
 def unit_named(*spellings: str) -> str:
     """The unit that any of the spellings names. Failing that the first as written, or ''."""
     keys = [key for key in map(_key, spellings) if key]

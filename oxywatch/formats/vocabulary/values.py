@@ -1,5 +1,6 @@
 """A value as its sender wrote it: its number, bound and unit, and what a zero means."""
 
+from functools import lru_cache
 from math import isnan
 
 from oxywatch.errors import InputError
@@ -13,6 +14,7 @@ def can_be_zero(signal: str) -> bool:
     return SIGNALS[signal].low <= 0
 
 
+@lru_cache(maxsize=8192)
 def number_and_unit(signal: str, text: str, mark: str | None = "either") -> tuple[float, str]:
     """As `read_number`, where whatever follows the number must be a unit of this signal."""
     number, written = read_number(signal, text, mark)
@@ -22,6 +24,7 @@ def number_and_unit(signal: str, text: str, mark: str | None = "either") -> tupl
     return number, unit or ""
 
 
+@lru_cache(maxsize=8192)
 def value_of(signal: str, text: str, *units: str) -> float | None:
     """The value in the signal's own unit, or None where the sender had none.
 

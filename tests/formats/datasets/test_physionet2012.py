@@ -11,6 +11,6 @@ def test_a_stay_gives_its_pressures_line_first_and_counts_the_rest(tmp_path):
 
     assert (found.values("sbp_mmhg"), found.values("dbp_mmhg")) == ([110, 120], [60])
     assert (found.values("lactate_mmol_l"), found.values("sex")) == ([20], ["female"])
-    assert found.values("map_mmhg") == []
+    assert found.values("map_mmhg") == [50]
     assert "MAP is both 50 and 90" in found.said
     assert "parameters not used: 'Urine' (2)" in found.said

@@ -70,3 +70,9 @@ def test_a_log_with_dates_asks_for_its_time_zone(tmp_path):
     log = written(tmp_path / "a.log", f"[2027-01-04 10:00:00.000]  10:00:00\t{ARTERIAL}{BLANK}")
 
     assert "--timezone" in convert(log).recording.failures[0]
+
+
+def test_the_fields_that_are_not_read_are_counted(tmp_path):
+    lines = (f"[2027-01-04 08:00:0{n}]  08:00:0{n}\t{ARTERIAL}{VENOUS}" for n in range(3))
+
+    assert "'arterial pH' (3)" in convert(written(tmp_path / "a.log", *lines), timezone="UTC").said

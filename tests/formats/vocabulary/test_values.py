@@ -52,6 +52,7 @@ def test_a_unit_means_the_same_from_a_device_and_in_a_table(tmp_path, signal, te
         ("hr_bpm", "0", 0, ""),
         ("cvp_mmhg", "0", 0, ""),
         ("spo2_pct", "0", None, ""),
+        ("lactate_mmol_l", "0", None, ""),
     ],
 )
 def test_bounds_brackets_commas_and_zeros_agree_by_every_route(
