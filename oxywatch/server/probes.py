@@ -47,8 +47,8 @@ class _WardMetrics(Collector):
             "HL7 and FHIR values that reached no signal",
             labels=["source", "code", "why"],
         )
-        for each in self._host.troubles.skipped.listed():
-            skipped.add_metric([each.source, each.code, each.why], each.count)
+        for labels, count in self._host.troubles.skipped.counts().items():
+            skipped.add_metric(labels, count)
         yield skipped
 
 

@@ -1,7 +1,7 @@
 """For each source of HL7 or FHIR, the codes whose values have reached no signal."""
 
 import threading
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -50,6 +50,9 @@ class SkippedCodes:
             codes, known = self._codes[source], len(self._codes[source])
             for label, why, example in values:
                 new = SkippedCode(source, label.key, label.text, why, 0, example, now_ms)
+                # Each bed may have channels of its own, which must not crowd out other codes.
+                if (new.code, why) not in codes and len(codes) >= MAX_CODES // 2:
+                    new = replace(new, code=label._replace(channel="").key)
                 if (new.code, why) not in codes and len(codes) >= MAX_CODES:
                     new = replace(new, code=REST, label="", why="too many to list", example="")
                 old = codes.get((new.code, new.why), new)
@@ -64,6 +67,13 @@ class SkippedCodes:
         """By source, the commonest first."""
         with self._lock:
             return self._listed()
+
+    def counts(self) -> Counter[tuple[str, str, str]]:
+        """By source, code and reason. Channels are left out, since one may name a bed."""
+        counts: Counter[tuple[str, str, str]] = Counter()
+        for each in self.listed():
+            counts[each.source, each.code.partition("@")[0], each.why] += each.count
+        return counts
 
     def close(self) -> None:
         with suppress(OSError):

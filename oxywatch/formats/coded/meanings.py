@@ -65,14 +65,13 @@ def _of_codes(label: Label) -> Meaning | None:
     meaning = min(known, key=_vagueness)
     if meaning.panel and (parts := [e for e in known if e.stands_alone and e.signal in _ARTERIAL]):
         return _moved(parts[0], meaning)
-    placed = False
-    # Words may narrow it twice: from a saturation to an oximeter's, and then to a postductal one.
-    while meaning.broad and (place := _of_words(meaning, _words(label))) not in (None, meaning):
-        assert place
-        meaning, placed, same = _moved(meaning, place), True, place.signal == place.of
-        if same:
-            break
-    if placed or not meaning.broad or meaning.signal not in _MEASURED_IN_MANY_PLACES:
+    if not meaning.broad:
+        return meaning
+    if place := _of_words(meaning, _words(label)):
+        # Words may narrow it twice: from a saturation to an oximeter's, and to a postductal one.
+        narrower = _of_words(place, _words(label)) if place.broad else None
+        return _moved(meaning, narrower or place)
+    if meaning.signal not in _MEASURED_IN_MANY_PLACES:
         return meaning
     unknown = (plain_code(code.code, code.system)[1] for code, entry in entries if not entry)
     strange_site = meaning.signal == "temp_c" and meaning.anywhere and any(label.site)
@@ -88,6 +87,8 @@ def _vagueness(meaning: Meaning) -> tuple[int, ...]:
 
 def _of_words(meaning: Meaning, words: str) -> Meaning | None:
     family = "map_mmhg" if meaning.signal in _ARTERIAL else meaning.signal
+    if not meaning.stands_alone:  # any line is invasive, so that does not make it an artery's
+        words = re.sub(r"(?<!non )\binvasive", "", words)
     found = (place for pattern, place in _BY_WORDS if place.of == family and pattern.search(words))
     return next(found, None)
 

@@ -25,6 +25,7 @@ class Stays:
         """Of each record that has any but its first, the oldest first."""
         self._discharged_ms: dict[str, int] = {}
         self._visits: dict[str, str] = {}
+        self._reported_visits: dict[tuple[str, str], str] = {}
         self._admitted_ms: dict[str, int] = {}
         self.absorbed: dict[str, str] = {}
         """In a file, each stay that a merge has made part of another."""
@@ -49,7 +50,8 @@ class Stays:
         if visit and self._visits.get(stay, visit) != visit and self._admitted_ms[stay] < time_ms:
             drafts.append({"type": "phase", "patient": stay, "phase": "discharged"})
             self.discharge(stay, time_ms - 1)
-        if self._discharged_ms.get(stay, NEVER_MS) < time_ms:
+        if (ended_ms := self._discharged_ms.get(stay, NEVER_MS)) <= time_ms:
+            self.discharge(stay, min(ended_ms, time_ms - 1))
             taken = [
                 int(s.removeprefix(f"{record}-")) for s in self._of(record) if _is_of(s, record)
             ]
@@ -59,6 +61,15 @@ class Stays:
         if visit and stay not in self._visits:
             self._visits[stay], self._admitted_ms[stay] = visit, time_ms
         return drafts
+
+    def reported(self, record: str, time_ms: int, sender: str, visit: str) -> list[Draft]:
+        """Where no admission comes, a device's new visit number after a discharge shows one."""
+        stay = self.at(record, time_ms)
+        changed = self._reported_visits.get((stay, sender), visit) != visit
+        if changed and self._standing(stay, time_ms) < 0:
+            return self.admit(record, time_ms)
+        self._reported_visits[stay, sender] = visit
+        return []
 
     def discharge(self, stay: str, time_ms: int | None) -> None:
         """None takes a discharge back."""
@@ -73,6 +84,8 @@ class Stays:
         if stays[0] == stays[1]:
             return []
         kept, other = sorted(stays, key=lambda stay: -self._standing(stay, time_ms))
+        if self._standing(kept, time_ms) <= 0:
+            return []  # neither is in care here
         joining = former if kept == stays[0] else record
         drafts = [_note(kept, _MERGED + joining)]
         if self._standing(other, time_ms) > 0:
@@ -95,7 +108,8 @@ class Stays:
             self._join(record, stay, time_ms)
         else:
             # The stay before may have expired, and its discharge with it.
-            self._discharged_ms.setdefault(self._of(record)[-1], time_ms - 1)
+            before = self._of(record)[-1]
+            self.discharge(before, min(self._discharged_ms.get(before, NEVER_MS), time_ms - 1))
             self._stays[record] = [*self._of(record), stay]
 
     def _of(self, record: str) -> list[str]:

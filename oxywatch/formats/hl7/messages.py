@@ -82,6 +82,7 @@ class _Person:
 
     def add_results(self) -> None:
         others: list[Obx] = []
+        self._follow_visit()
         for order in groups(self._segments, "ORC", "OBR"):
             if is_control(self._number) or tests_the_analyser(order):
                 self._found.ignored = CONTROL
@@ -129,6 +130,13 @@ class _Person:
             ended_ms = time_ms if _PHASES[trigger] == "discharged" else None
             stays.discharge(stays.at(self._record, time_ms), ended_ms)
         self._found.events += [draft | {"time": moment} for draft in drafts]
+
+    def _follow_visit(self) -> None:
+        visit, time = first(self._segments, "PV1").get(19), first(self._segments, "OBR").get(7)
+        if visit and self._record and (moment := self._time_or_refusal(time, quietly=True)):
+            visit = self._pseudonyms.sample(visit)
+            drafts = self._feed.stays.reported(self._record, to_ms(moment), self._sender, visit)
+            self._found.events += [draft | {"time": moment} for draft in drafts]
 
     def _add_gas(self, gas: dict[str, Any], moment: datetime) -> None:
         if "sample" in gas:

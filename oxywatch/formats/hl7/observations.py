@@ -11,7 +11,7 @@ from oxywatch.formats.coded.code_map import IGNORED, CodeMap, Sense
 from oxywatch.formats.coded.flags import bound_in, doubt_in
 from oxywatch.formats.coded.labels import NOT_OURS, UNKNOWN, Label, SentCode, Skipped, skipped
 from oxywatch.formats.hl7.segments import Segment, first
-from oxywatch.formats.vocabulary.codes import Meaning, entry_of, plain_code
+from oxywatch.formats.vocabulary.codes import Meaning, plain_code
 from oxywatch.formats.vocabulary.values import value_of
 from oxywatch.monitor.signals import SIGNALS
 
@@ -20,7 +20,9 @@ NOT_OBTAINED = {"X", "I", "N", "O"}
 SPECIMEN_ROW = re.compile(r"(?i)31208-2|66746-9|(specimen|sample)[ _]?(type|source|site)?")
 
 _RADIOMETER_ORIGINS = ("M", "C", "I", "E")
-"""Measured, calculated, entered and estimated. D marks a default that nobody entered."""
+"""Measured, calculated, entered and estimated."""
+_RADIOMETER_DEFAULT = "D"
+"""A value that nobody entered."""
 _WAVEFORMS = ("NA", "MA", "CD", "ED")
 _PDS_MODULE = re.compile(r"21\d\d")
 _PDS_NO_VALUE = re.compile(r"-100(\.0*)?")
@@ -117,16 +119,20 @@ def _label(obx: Segment, from_mindray: bool) -> Label:
 
 
 def _by_name(label: Label, codes: CodeMap) -> Sense | None:
-    """A lone local code may be an analyte's usual name, and PDS labels each pressure line."""
-    if not label.codes or any(
-        plain_code(c.code, c.system)[1] in ("ln", "sct") for c in label.codes
-    ):
+    """For a code that is not known: its reference name, a PDS line's label or an analyte's name."""
+    systems = {plain_code(code.code, code.system)[1] for code in label.codes}
+    if not label.codes or systems & {"ln", "sct"}:
         return None
     code, system, text = label.codes[0]
-    name = SentCode(text, system) if system == "PDS" else SentCode(code, "Radiometer", text)
-    if text == "D" or (system == "PDS" and "-" not in text and text.lower() != "etco2"):
+    if text.startswith(("MDC_", "NOM_")):
+        name = SentCode(text, "MDC")
+    elif system == "PDS" and ("-" in text or text == "EtCO2"):
+        name = SentCode(text, system)
+    elif text != _RADIOMETER_DEFAULT:
+        name = SentCode(code, "Radiometer", text)
+    else:
         return None
-    return codes.sense(label._replace(codes=(name,))) if entry_of(*name[:2]) else None
+    return codes.sense(label._replace(codes=(name,)))
 
 
 def _flagged_devices(rows: list[Segment]) -> Iterator[tuple[str, str]]:

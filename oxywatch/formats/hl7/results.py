@@ -94,7 +94,7 @@ def _in_company(order: list[Segment], results: list[Obx]) -> list[Obx]:
                 o.meaning,
                 # A monitor's own SvO2 stays its own beside the laboratory's values.
                 of_a_gas=drawn or (tensions and not (monitored and o.meaning.in_a_gas)),
-                of_vitals=panel or "hr_bpm" in signals,
+                of_vitals=panel or bool(signals & {"hr_bpm", "map_mmhg", "sbp_mmhg"}),
             )
         )
         for o in results

@@ -4,8 +4,6 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
-import hl7
-
 from oxywatch.errors import InputError
 from oxywatch.monitor.intake import MAX_MESSAGE_BYTES
 
@@ -22,9 +20,10 @@ _TIME = re.compile(r"(\d{12})(?:(\d\d)\.?(\d{0,6}))?(?:([+-])(\d\d):?([0-5]\d)|(
 class Segment:
     """Fields and components count from 1, as in the standard. An absent one is empty."""
 
-    def __init__(self, message: hl7.Message, fields: list[str]) -> None:
+    def __init__(self, separators: str, fields: list[str]) -> None:
+        """`separators` are as MSH gives them: `|^~\\&`."""
         self.name = fields[0] if fields else ""
-        self._message = message
+        self._separators = separators
         self._fields = fields
         self._split: dict[int, list[list[str]]] = {}
 
@@ -33,7 +32,7 @@ class Segment:
         if field >= len(self._fields) or not (text := self._fields[field]):
             return [[""]]
         if field not in self._split:
-            repeat, component = self._message.separators[2:4]
+            component, repeat = self._separators[1], self._separators[2]
             self._split[field] = [
                 [self._plain(part) for part in one.split(component)] for one in text.split(repeat)
             ]
@@ -46,8 +45,8 @@ class Segment:
         return "".join(self.parts(field)[component - 1 : component])
 
     def _plain(self, text: str) -> str:
-        if (escape := self._message.esc) in text:
-            for letter, separator in zip("FRST", self._message.separators[1:], strict=False):
+        if (escape := self._separators[3]) in text:
+            for letter, separator in zip("FSRET", self._separators, strict=True):
                 text = text.replace(f"{escape}{letter}{escape}", separator)
         return "" if text == '""' else text.strip()
 
@@ -61,16 +60,15 @@ def parse(data: bytes) -> list[Segment]:
     if start is None or len(set(start[1])) < 5 or not start[1].isascii():
         raise InputError("not an HL7 v2 message: it must start with MSH and its five separators")
     encoding = "latin-1" if b"8859/" in lines[0] else "utf-8"
-    try:
-        message = hl7.parse(b"\r".join(lines).decode(encoding, errors="replace"))
-    except (hl7.HL7Exception, IndexError, AssertionError):
-        raise InputError("not a well-formed HL7 v2 message") from None
-    return [Segment(message, [str(field) for field in segment]) for segment in message]
+    separators = start[1].decode()
+    rows = [line.decode(encoding, errors="replace").split(separators[0]) for line in lines]
+    rows[0].insert(1, separators[0])  # MSH-1 is the separator itself
+    return [Segment(separators, fields) for fields in rows]
 
 
 def first(segments: list[Segment], name: str) -> Segment:
     """The first segment of that name, or an empty one."""
-    absent = Segment(segments[0]._message, [])
+    absent = Segment(segments[0]._separators, [])
     return next((segment for segment in segments if segment.name == name), absent)
 
 

@@ -25,6 +25,9 @@ VITAL = [{"coding": [{"code": "vital-signs"}]}]
         ("8480-6^Systolic blood pressure^LN", "", "mmHg", "sbp_mmhg"),
         ("150019^^MDC", "", "mmHg", None),
         ("150019^^MDC^8478-0^^LN", "", "mmHg", "map_mmhg"),
+        ("150019^Invasive pressure 2^MDC", "", "mmHg", None),
+        ("150019^ART mean^MDC", "", "mmHg", "map_mmhg"),
+        ("8480-6^^LN^72313002^^SCT", "", "mmHg", "sbp_mmhg"),
         ("150036^^MDC", "", "mmHg", None),
         ("TMP^Temperature^L^8310-5^^LN", "", "Cel", "temp_c"),
         ("8310-5^^LN", "^Urinary bladder", "Cel", "temp_c"),
@@ -220,6 +223,12 @@ def test_mindrays_older_dialect_is_read_and_its_numbers_mean_nothing_elsewhere(t
     assert measured(found) == [{"weight_kg": 3.4}, signs, signs]
     assert "'PDS|504@2117 PA-Mean' (2)" in found.said
     assert from_hl7(tmp_path, oru(0, obx("101^Sodium", 140))).events == []
+
+
+def test_a_reference_name_serves_where_its_number_is_not_known(tmp_path):
+    found = from_hl7(tmp_path, oru(0, obx("0^MDC_PRESS_BLD_ART_FEMORAL_MEAN^MDC", 41, "mmHg")))
+
+    assert measured(found) == [{"map_mmhg": 41}]
 
 
 def test_a_waveform_is_skipped_and_costs_no_refusal(tmp_path):

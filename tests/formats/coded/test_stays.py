@@ -66,3 +66,24 @@ def test_a_merge_makes_two_records_one_patient(tmp_path):
     assert rates(from_hl7(tmp_path, *story)) == dict.fromkeys((0, 1, 3), FIRST)
     assert set(rates(from_hl7(tmp_path, *story, patient="TEMP-1"))) == {0, 1, 3}
     assert "MRG-1" in from_hl7(tmp_path, adt("A40", 2)).said
+
+
+def test_a_readmission_may_be_stamped_at_the_very_time_of_the_discharge(tmp_path):
+    story = adt("A01", 0), adt("A03", 5), adt("A01", 5), rate(5)
+
+    assert rates(from_hl7(tmp_path, *story)) == {5: f"{FIRST}-2"}
+
+
+def test_after_a_discharge_results_under_another_visit_number_open_a_stay(tmp_path):
+    def visiting(minute, visit):
+        return rate(minute, bed=f"CICU{'|' * 16}{visit}")
+
+    story = (
+        visiting(0, "V1"),
+        visiting(1, "V2"),
+        adt("A03", 2),
+        visiting(3, "V2"),
+        visiting(9, "V3"),
+    )
+
+    assert rates(from_hl7(tmp_path, *story)) == {0: FIRST, 1: FIRST, 3: FIRST, 9: f"{FIRST}-2"}

@@ -182,3 +182,19 @@ def test_with_a_map_alone_private_codes_lead_over_mllp_to_a_nirs_alert_and_a_gle
     assert "nirs_low" in [alert["rule"] for alert in unit.rows("alerts", FIRST)]
     [glenn] = unit.rows("glenn", FIRST)
     assert (glenn["status"], glenn["glenn_mmhg"]) == ("scored", 17), glenn
+
+
+def test_a_merge_of_patients_who_are_not_in_care_opens_no_bed(unit):
+    Receivers(unit).send(10, adt("A40", 10, "MRG|TEMP-1"))
+
+    assert unit.host.rows.patients("live") == {}
+
+
+def test_many_channels_of_one_code_crowd_out_no_other_and_reach_no_metric(unit):
+    server = Receivers(unit)
+    server.send(10, oru(10, *(obx("Z1^^99ZED", 1, channel=f"Bed {n}") for n in range(400))))
+    server.send(10, oru(10, obx("Z2^^99ZED", 1)))
+    client = TestClient(create_app(unit.host, kit(), threading.Event()), "http://127.0.0.1")
+
+    assert "99ZED|Z2" in [each.code for each in unit.host.troubles.skipped.listed()]
+    assert 'code="99ZED|Z1",source="MON",why="not known"} 400' in client.get("/metrics").text
