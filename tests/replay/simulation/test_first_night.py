@@ -168,4 +168,7 @@ def test_a_night_can_follow_bypass_in_one_stay():
     start, end = truth.events_min[-1]
     assert arrival < truth.onset_min < end
     assert min(truth.extraction[start:end]) > 0.5 >= truth.extraction[start - 1]
+    nirs = charted(simulation, "nirs_left_pct")[0]
+    last_in_theatre = truth.phase.index("transport") - 1
+    assert nirs[last_in_theatre + 1] == pytest.approx(nirs[last_in_theatre], abs=4)
     assert [e["bed"] for e in simulation.events if e["type"] == "case"] == ["Theatre 1", "ICU 1"]

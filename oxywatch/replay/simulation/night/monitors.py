@@ -9,6 +9,7 @@ from oxywatch.replay.simulation.course import STEPS_PER_MIN, SimulatedGas, drift
 from oxywatch.replay.simulation.night.body import Body
 from oxywatch.replay.simulation.scenario_file import FirstNight
 
+NIRS_RANGE_PCT = (15, 95)
 _NIRS_VENOUS_SHARE = 0.7
 _NIRS_PIVOT_PCT = 65.0
 _NIRS_BIAS_SD, _NIRS_DRIFT_SD, _NIRS_DRIFT_MIN = 5.0, 3.5, 240
@@ -62,7 +63,7 @@ def nirs(body: Body, rng: Generator) -> dict[str, Column]:
         "nirs_right_pct": brain - sides,
         "nirs_somatic_pct": site(0.85, 5.0),
     }
-    return {name: np.clip(values, 15, 95) for name, values in readings.items()}
+    return {name: np.clip(values, *NIRS_RANGE_PCT) for name, values in readings.items()}
 
 
 def gases(body: Body, group: FirstNight, rng: Generator) -> list[SimulatedGas]:

@@ -112,7 +112,13 @@ def _joined(theatre: Course, night: Course) -> Course:
 
     def signal(feed: str, name: str) -> Column:
         after = night.feeds.get(feed, {}).get(name, unmeasured[step:])
-        return np.append(theatre.feeds[feed].get(name, unmeasured)[:step], after)
+        before = theatre.feeds[feed].get(name, unmeasured)[:step]
+        if name.startswith("nirs_") and not np.isnan(after[0]):
+            # The probes travel with the child, so their own errors were there in theatre too.
+            before = np.clip(
+                before + after[0] - before[~np.isnan(before)][-1], *monitors.NIRS_RANGE_PCT
+            )
+        return np.append(before, after)
 
     truth, unknown = night.truth, [None] * arrival_min
     return replace(
