@@ -33,7 +33,8 @@ export function patientScreen(patient, chosenView) {
       h("div.who",
         h("h1", bedName(bed)),
         h("span.facts", dotted(patient, caseFacts(bed), height && `${height} cm`, bsa && `BSA ${number(bsa, 2)} m²`,
-          PHASES[bed.phase]))),
+          bed.phase === "discharged" && "Discharged")),
+        bed.phase !== "discharged" && h("span.phase", PHASES[bed.phase])),
       h("nav.segments", Object.entries(VIEWS).map(tab)),
       canWrite() && h("div.buttons", Object.entries(ACTIONS).map(([label, open]) => h("button", { onclick: () => open(bed) }, label)))),
     // Above the alerts, so that a new alert never moves a phase under a finger.
