@@ -1,7 +1,9 @@
 """Venous saturation, extraction and Qp:Qs in each minute. No minute looks ahead."""
 
+from bisect import bisect_right
 from itertools import pairwise
 from math import erfc, sqrt
+from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
@@ -24,7 +26,7 @@ Z_90 = 1.6449
 _NEVER = -(1 << 40)
 _VENOUS = np.isin(READINGS, ("cerebral_nirs", "somatic_nirs", "fick", "catheter", "venous_gas"))
 _ARTERIAL = np.isin(READINGS, ("spo2", "arterial_gas"))
-_GAS = np.isin(READINGS, ("hb", "paco2", "arterial_gas", "venous_gas"))
+FROM_GASES = np.isin(READINGS, ("hb", "paco2", "arterial_gas", "venous_gas"))
 _LEAST_GAP, _LEAST_LUNG_GAP = 3.0, 2.0
 
 
@@ -61,7 +63,7 @@ _NEEDS = 2 * len(SUMMARY)
 
 
 def estimate(model: Filter, since: Waypoint, readings: Evidence) -> tuple[Balances, list[Waypoint]]:
-    """Also gives the progress at the end of each `STEP_MIN` that has readings, to go on from."""
+    """Also gives a waypoint at the end of each `STEP_MIN` that has readings, to go on from."""
     minute, values = readings.minute, on_the_model_scale(readings.values)
     summaries = np.full((len(minute) + 1, _NEEDS + 1), np.nan)
     summaries[0] = since.last_summary or np.nan
@@ -74,8 +76,8 @@ def estimate(model: Filter, since: Waypoint, readings: Evidence) -> tuple[Balanc
     needs += np.where(minute - arterial > ARTERIAL_LASTS_MIN, NEEDS_ARTERIAL, 0)
     summaries[1:, _NEEDS] = np.where(readings.pumped, np.nan, needs)
 
-    belief, progress = since.belief, []
-    informative = taken[:, _VENOUS | _GAS].any(axis=1).tolist()
+    belief, waypoints = since.belief, []
+    informative = taken[:, _VENOUS | FROM_GASES].any(axis=1).tolist()
     minutes = [*minute.tolist(), -_NEVER]
     for first, stop in pairwise(_steps(readings, taken)):
         if readings.pumped[first]:
@@ -89,9 +91,15 @@ def estimate(model: Filter, since: Waypoint, readings: Evidence) -> tuple[Balanc
         if minutes[stop] // STEP_MIN > step:
             heard = int(venous[stop - 1]), int(arterial[stop - 1])
             before = (step + 1) * STEP_MIN
-            progress.append(Waypoint(before, belief, *heard, last, summaries[stop].tolist()))
+            waypoints.append(Waypoint(before, belief, *heard, last, summaries[stop].tolist()))
     columns = _columns(summaries, model.model.child)
-    return Balances(np.append(since.last_minute, minute), columns), progress
+    return Balances(np.append(since.last_minute, minute), columns), waypoints
+
+
+def waypoint_by(waypoints: list[Waypoint], minute: int) -> Waypoint:
+    """The last of these that rests only on earlier minutes."""
+    passed = bisect_right(waypoints, minute, key=attrgetter("before"))
+    return waypoints[passed - 1] if passed else Waypoint()
 
 
 def _last_minutes(seen: NDArray[np.bool_], readings: Evidence, before: int) -> NDArray[np.int64]:
@@ -107,7 +115,7 @@ def _steps(readings: Evidence, taken: NDArray[np.bool_]) -> list[int]:
     if not len(taken):
         return []
     step, pumped = readings.minute // STEP_MIN, readings.pumped
-    differs = (taken[1:] != taken[:-1]).any(axis=1) | taken[1:, _GAS].any(axis=1)
+    differs = (taken[1:] != taken[:-1]).any(axis=1) | taken[1:, FROM_GASES].any(axis=1)
     starts = differs | (step[1:] != step[:-1]) | (pumped[1:] != pumped[:-1])
     return [0, *(np.flatnonzero(starts) + 1).tolist(), len(step)]
 
@@ -120,7 +128,8 @@ def _sao2_pct(values: Column) -> float:
 def _columns(summaries: Column, child: Gap) -> dict[str, Column]:
     needs = summaries[:, _NEEDS]
     known = np.where(needs == 0, summaries.T, np.nan)
-    sao2, gap, resting_gap, svo2, sao2_variance, gap_variance, _, svo2_variance, _ = known
+    sao2, gap, svo2, usual_sao2, resting_gap, lasting_gap = known[: len(SUMMARY)]
+    sao2_variance, gap_variance, svo2_variance, *_ = known[len(SUMMARY) :]
     sao2 = sao2.clip(2 * _LEAST_GAP, 100)
     svo2, sd = svo2.clip(1, sao2 - _LEAST_GAP), np.sqrt(svo2_variance)
     gap = sao2 - svo2
@@ -132,12 +141,14 @@ def _columns(summaries: Column, child: Gap) -> dict[str, Column]:
     factor = np.exp(Z_90 * np.sqrt(gap_variance / gap**2 + lung_variance / lung_gap**2).clip(max=2))
     return {
         "svo2_est_pct": svo2,
+        "svo2_sd": sd,
         "svo2_est_lo": np.maximum(svo2 - Z_90 * sd, 0),
         "svo2_est_hi": np.minimum(svo2 + Z_90 * sd, sao2),
         "p_svo2_below_40": _normal_below((40 - svo2) / sd),
         "p_svo2_below_50": _normal_below((50 - svo2) / sd),
         "oer_est": gap / sao2,
-        "oer_own": (resting_gap / sao2).clip(0, 1),
+        "oer_own": (resting_gap / usual_sao2).clip(0, 1),
+        "oer_lasting": lasting_gap / sao2,
         "qp_qs": qp_qs,
         "qp_qs_lo": qp_qs / factor,
         "qp_qs_hi": qp_qs * factor,

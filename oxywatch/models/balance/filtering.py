@@ -10,11 +10,13 @@ from oxywatch.models.balance.parameters import BalanceModel
 from oxywatch.models.balance.physiology import MONITORS, READINGS, Weights, physiology_of
 from oxywatch.models.oxygen import Column
 
-SUMMARY = ("sao2", "gap", "resting_gap", "svo2")
+SUMMARY = ("sao2", "gap", "svo2", "usual_sao2", "resting_gap", "lasting_gap")
 """What is given for each minute: a mean and a variance of each."""
 
 _SPO2 = READINGS.index("spo2")
 _DAY_MIN, _USUAL_WAIT_MIN = 1_440, 240
+_FED_MIN = 10
+"""Readings that come any further apart are taken for a chart's."""
 _LIKELIEST_JUMP = 0.25
 """The highest odds of any one jump, however long the wait."""
 _GAINS = 0.0, 2.5
@@ -43,22 +45,28 @@ class Filter:
         self._sd, self._mean, self._lasts_h, self._wander = np.array([*body.hidden.values()]).T
         self._shows = np.array([self._vector(body.shows[name]) for name in READINGS])
         self._noise = np.array([body.noise_sd[name] ** 2 for name in READINGS])
+        sensors = msgspec.structs.astuple(model.monitors)
+        self._charted_noise = self._noise.copy()
+        self._charted_noise[: len(MONITORS)] += [sensor.charted_noise_sd**2 for sensor in sensors]
         self._moves = np.array([self._vector(jump.moves) for jump in body.jumps]).T
         self._jumps_per_min = np.array([jump.per_day / _DAY_MIN for jump in body.jumps])
         self._jump_variance = np.array([jump.sd**2 for jump in body.jumps])
-        sao2, gap = self._vector({"sao2": 1}), self._vector(body.gap)
-        self._resting = self._vector(body.resting_gap)
-        self._departure = gap - self._resting
-        self._summary = np.array([sao2, gap, self._resting, sao2 - gap])
+        sao2, gap = self._vector(body.sao2), self._vector(body.gap)
+        usual_sao2, rest = self._vector({"usual sao2": 1}), self._vector({"rest": 1})
+        lasting = gap - self._vector({"flutter": 1})
+        self._departure, self._lasting_departure = gap - rest, lasting - rest
+        self._summary = np.array([sao2, gap, sao2 - gap, usual_sao2, rest, lasting])
         self._gains = np.array([self._at[f"{name} gain"] for name in MONITORS])
         self._per_gap_point = self._shows[: len(MONITORS), self._at["excess"]]
         self._passages: dict[int, tuple[Column, Column, Column]] = {}
 
     def unknown_child(self, minute: int, sao2_pct: float) -> Belief:
         mean, child = self._mean.copy(), self.model.child
-        mean[self._at["sao2"]] = sao2_pct
+        mean[self._at["usual sao2"]] = sao2_pct
         mean[self._at["rest"]] += child.resting_gap_per_sao2 * (sao2_pct - 75)
-        return Belief(minute, mean, np.diag(self._sd**2))
+        # With no past to go by, the level at which a child is first seen is taken for their own.
+        sd = self._sd * (1 - self._vector({"excess": 1}))
+        return Belief(minute, mean, np.diag(sd**2))
 
     def update(self, belief: Belief, minute: int, readings: Column) -> Update:
         """One step, which serves several minutes in a row that have the same kinds of reading.
@@ -74,7 +82,8 @@ class Filter:
         shows, expected = self._expect(mean, readings[0])
         shows, surprise = shows[taken], (readings - expected)[:, taken]
         shared = covariance @ shows.T
-        precision = np.linalg.inv(shows @ shared + np.diag(self._noise[taken]))
+        noise = self._charted_noise if waited_min > _FED_MIN else self._noise
+        precision = np.linalg.inv(shows @ shared + np.diag(noise[taken]))
         gain = shared @ precision
         covariance = covariance - gain @ shared.T
 
@@ -102,7 +111,7 @@ class Filter:
 
     def _wait(self, belief: Belief, minutes: int) -> tuple[Column, Column]:
         carries, renews, unrest = self._passage(minutes)
-        excess = self._departure @ belief.mean
+        excess = max(float(self._lasting_departure @ belief.mean), 0)
         hastened = (self.model.child.trend_sd_per_excess * excess) ** 2
         covariance = carries @ belief.covariance @ carries.T + renews + hastened * unrest
         return carries @ belief.mean, covariance

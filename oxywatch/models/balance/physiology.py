@@ -1,6 +1,7 @@
 """What the model believes is hidden in a child, how that moves, and what each reading shows of it.
 
     venous saturation = sao2 - gap
+    sao2 = usual sao2 + sao2 departure
     gap = rest + excess + flutter + anaemia + gap_per_degree × fever
 
 Each monitor also has a hidden bias, drift and gain of its own. `filtering.py` does the arithmetic.
@@ -53,7 +54,7 @@ class Jump(NamedTuple):
 class Physiology:
     hidden: dict[str, Hidden]
     gap: Weights
-    resting_gap: Weights
+    sao2: Weights
     shows: dict[str, Weights]
     """By reading."""
     noise_sd: dict[str, float]
@@ -63,7 +64,8 @@ class Physiology:
 def physiology_of(model: BalanceModel) -> Physiology:
     child = model.child
     hidden = {
-        "sao2": Hidden(30, 85, wander_per_day=20),
+        "usual sao2": Hidden(30, 85, wander_per_day=4),
+        "sao2 departure": Hidden(5, lasts_h=5),
         "rest": Hidden(
             child.resting_gap_sd, child.resting_gap, np.inf, child.resting_wander_per_day
         ),
@@ -80,19 +82,21 @@ def physiology_of(model: BalanceModel) -> Physiology:
         ),
     }
     gap = {"rest": 1, "excess": 1, "flutter": 1, "anaemia": 1, "fever": child.gap_per_degree}
+    sao2: Weights = {"usual sao2": 1, "sao2 departure": 1}
     shows: dict[str, Weights] = {
-        "spo2": {"sao2": 1, "spo2 bias": 1},
+        "spo2": sao2 | {"spo2 bias": 1},
         "temperature": {"fever": 1},
         "hb": {"anaemia": -1 / max(child.gap_per_hb_pct, 0.01), "hb bias": 1},
         "paco2": {"paco2": 1},
-        "arterial_gas": {"sao2": 1},
-        "venous_gas": {"sao2": 1} | _times(-1, gap),
+        "arterial_gas": sao2,
+        "venous_gas": sao2 | _times(-1, gap),
     }
-    noise_sd = {"spo2": 1.0, "temperature": 0.2, "hb": 3.0, "paco2": 2.0}
+    noise_sd = {"spo2": model.oximeter_sd, "temperature": 0.2, "hb": 3.0, "paco2": 2.0}
     noise_sd |= dict.fromkeys(("arterial_gas", "venous_gas"), model.gas_sd)
     jumps = [
         Jump({"excess": 1}, child.sudden_per_day, child.sudden_sd),
-        Jump({"sao2": 1}, 6, 12),
+        Jump({"sao2 departure": 1}, 6, 12),
+        Jump({"flutter": 1}, child.bouts_per_day, child.bout_sd),
         Jump({"anaemia": 1}, 1, 5),
     ]
 
@@ -103,18 +107,19 @@ def physiology_of(model: BalanceModel) -> Physiology:
         )
         hidden[f"{name} drift"] = Hidden(monitor.drift_sd, lasts_h=monitor.drift_lasts_h)
         hidden[f"{name} gain"] = Hidden(monitor.gain_sd, 1, wander_per_day=monitor.gain_sd / 4)
-        own = {f"{name} bias": 1.0, f"{name} drift": 1.0, "sao2": float(name in _FOLLOWS_SAO2)}
+        own = {f"{name} bias": 1.0, f"{name} drift": 1.0} | _times(name in _FOLLOWS_SAO2, sao2)
         shows[name] = _times(monitor.per_gap_point, gap) | own
+        shows[name]["flutter"] += monitor.in_a_bout
         noise_sd[name] = monitor.noise_sd
         jumps.append(Jump({f"{name} bias": 1}, monitor.jumps_per_day, monitor.jump_sd))
     shows["cerebral_nirs"]["paco2"] = model.cerebral_nirs_per_mmhg
     shows["heart_rate"]["fever"] += model.heart_rate_pct_per_degree
     shows["fick"]["fever"] -= UPTAKE_PER_DEGREE * child.resting_gap
 
-    # The gap may also have moved with no monitor showing it. Only a gas can then tell.
-    unseen = {f"{name} bias": -shows[name]["excess"] for name in MONITORS}
+    # The gap may also have moved with no monitor showing it, but for a gas or a catheter.
+    unseen = {f"{name} bias": -shows[name]["excess"] for name in MONITORS if name != "catheter"}
     jumps.append(Jump({"excess": 1} | unseen, child.sudden_per_day / 2, child.sudden_sd))
-    return Physiology(hidden, gap, {"rest": 1}, shows, noise_sd, jumps)
+    return Physiology(hidden, gap, sao2, shows, noise_sd, jumps)
 
 
 def on_the_model_scale(readings: Column) -> Column:

@@ -1,11 +1,8 @@
 """The oxygen balance off the pump: what the chart gives the model, and where the model has got."""
 
-from bisect import bisect_right
-from operator import attrgetter
-
 import numpy as np
 
-from oxywatch.models.balance.estimate import Balances, Evidence, Waypoint, estimate
+from oxywatch.models.balance.estimate import Balances, Evidence, Waypoint, estimate, waypoint_by
 from oxywatch.models.balance.filtering import Filter
 from oxywatch.models.balance.physiology import READINGS, fick_gap
 from oxywatch.models.oxygen import Column
@@ -14,6 +11,7 @@ from oxywatch.monitor.chart.means import Means
 from oxywatch.monitor.chart.minutes import Minutes, held, of_case
 from oxywatch.monitor.chart.phases import Timeline
 from oxywatch.monitor.chart.specimens import VENOUS_SITES, Specimen
+from oxywatch.monitor.derived import MINUTE_POSITION
 from oxywatch.monitor.events import PHASES
 from oxywatch.monitor.signals import FRESH_MIN, SIGNALS, positions_of
 from oxywatch.monitor.times import MINUTE_MS, Integers
@@ -34,11 +32,14 @@ _SAMPLED = {
 }
 """The bedside signals that count, and the range of each in which it says anything of the gap.
 Outside it a probe has slipped, or else plain limits are what the child needs."""
-_POSITIONS = positions_of(_SAMPLED)
-_LOW, _HIGH = np.array(list(_SAMPLED.values())).T[:, :, None]
+_POSITIONS = np.array(positions_of(_SAMPLED))[:, None, None]
+_LOW, _HIGH = np.array(list(_SAMPLED.values())).T[:, :, None, None]
+_AGES_MIN = np.arange(FRESH_MIN + 1)[:, None]
 
 _MISLABELLED_ARTERIAL, _MISLABELLED_VENOUS = 20, 3
 """An arterial gas this far below SpO2, or a venous one no further, is from the other side."""
+_ADULT_DAYS = 18 * 365.25
+"""In real adults after surgery, heart rate and pressure made the estimate worse."""
 _WIDEST_FICK_GAP = 80
 _KEPT_EVERY_MIN, _ALL_KEPT = 30, 5
 _ECMO = PHASES.index("ecmo")
@@ -47,10 +48,10 @@ _MIXING_ONLY = ("qp_qs", "qp_qs_lo", "qp_qs_hi")
 
 def estimates(chart: Chart, timeline: Timeline, model: Filter, start: int, stop: int) -> Balances:
     """For the minutes from `start`, or a little earlier, to before `stop`."""
-    since = _progress_by(chart, start)
+    since = waypoint_by(chart.balance, start)
     given = readings(chart, timeline, chart.means, since.before, stop, stop)
-    found, progress = estimate(model, since, given)
-    _keep(chart, [each for each in progress if each.before <= stop])
+    found, waypoints = estimate(model, since, given)
+    _keep(chart, [each for each in waypoints if each.before <= stop])
     if (mixing := _is_mixing(chart)[chart.history.positions(found.minute)]).all():
         return found
     masked = {name: np.where(mixing, found.columns[name], np.nan) for name in _MIXING_ONLY}
@@ -61,14 +62,14 @@ def fill_in(rows: Minutes, found: Balances) -> None:
     """Gives their estimates to the rows that these cover."""
     first = rows.minute.searchsorted(found.minute[0], side="right")
     at = found.minute.searchsorted(rows.minute[first:])
-    for name, column in found.columns.items():
-        rows[name][first:] = column[at]
+    for name in found.columns.keys() & MINUTE_POSITION.keys():
+        rows[name][first:] = found.columns[name][at]
 
 
 def expected_at(drawn_ms: int, chart: Chart, timeline: Timeline, model: Filter) -> dict[str, float]:
     """The estimate as a gas is drawn, from earlier gases and the samples up to that instant."""
     minute = drawn_ms // MINUTE_MS
-    since = _progress_by(chart, minute)
+    since = waypoint_by(chart.balance, minute)
     so_far = Means.of(chart.store.between(minute * MINUTE_MS, drawn_ms)).at(np.array([minute]))
     recent = (chart.means.minute >= since.before - FRESH_MIN) & (chart.means.minute < minute)
     means = chart.means.where(recent).updated(so_far)
@@ -92,7 +93,7 @@ def readings(
         minute = np.union1d(minute, [gas.time_ms // MINUTE_MS for gas in gases])
     values = np.full((len(READINGS), len(minute)), np.nan)
     column = dict(zip(READINGS, values, strict=True))
-    if len(minute):
+    if len(minute) and len(means.minute):
         _read_monitors(column, minute, _fresh(means, minute), chart)
     for gas in gases:
         _read_gas(column, int(minute.searchsorted(gas.time_ms // MINUTE_MS)), gas)
@@ -102,19 +103,14 @@ def readings(
 
 
 def _fresh(means: Means, minute: Integers) -> dict[str, Column]:
-    """Each signal's last believable value at each minute, while that is fresh."""
-    own = slice(*means.minute.searchsorted([minute[0] - FRESH_MIN, minute[-1] + 1]))
-    values = means.values[_POSITIONS, own]
-    usable = (values >= _LOW) & (values <= _HIGH)
-    # A first column of nothing serves where no value has come yet.
-    sampled = np.append(minute[0] - FRESH_MIN - 1, means.minute[own])
-    values = np.hstack([np.full_like(_LOW, np.nan, dtype=np.float64), values])
-    last = np.zeros(values.shape, np.intp)
-    last[:, 1:] = np.maximum.accumulate(usable * np.arange(1, len(sampled)), axis=1)
-    last = last[:, sampled.searchsorted(minute, side="right") - 1]
-    fresh = np.where(
-        minute - sampled[last] <= FRESH_MIN, np.take_along_axis(values, last, 1), np.nan
-    )
+    """Each signal's believable values of the last minutes, averaged. The newest count most."""
+    lagged = minute - _AGES_MIN
+    at = means.minute.searchsorted(lagged).clip(max=len(means.minute) - 1)
+    values = means.values[_POSITIONS, at]
+    usable = (values >= _LOW) & (values <= _HIGH) & (means.minute[at] == lagged)
+    weights = usable * 0.5**_AGES_MIN
+    total = weights.sum(axis=1)
+    fresh = (np.where(usable, values, 0) * weights).sum(axis=1) / np.where(total, total, np.nan)
     return dict(zip(_SAMPLED, fresh, strict=True))
 
 
@@ -126,12 +122,15 @@ def _read_monitors(
     sides = np.array([fresh[f"nirs_{side}_pct"] for side in ("left", "right", "cerebral")])
     column["cerebral_nirs"][:] = (np.fmin.reduce(sides) + np.fmax.reduce(sides)) / 2
     column["somatic_nirs"][:] = fresh["nirs_somatic_pct"]
-    column["heart_rate"][:], column["pressure"][:] = fresh["hr_bpm"], fresh["map_mmhg"]
+    case = chart.history.positions(minute)
+    young = ~(of_case(chart, case, "age_days") >= _ADULT_DAYS)
+    np.copyto(column["heart_rate"], fresh["hr_bpm"], where=young)
+    np.copyto(column["pressure"], fresh["map_mmhg"], where=young)
     column["temperature"][:], column["catheter"][:] = fresh["temp_c"], fresh["catheter_svo2_pct"]
     if not np.isnan(output := fresh["cardiac_output_l_min"]).all():
         hb = chart.observed("hb_g_dl", int(minute[0]))
         hb_g_dl, _ = held(hb, minute, SIGNALS["hb_g_dl"].fresh_min)
-        bsa_m2 = of_case(chart, chart.history.positions(minute), "bsa_m2")
+        bsa_m2 = of_case(chart, case, "rough_bsa_m2")
         gap = fick_gap(ci_l_min_m2=output / bsa_m2, hb_g_dl=hb_g_dl)
         column["fick"][:] = np.minimum(gap, _WIDEST_FICK_GAP)
 
@@ -152,15 +151,10 @@ def _is_mixing(chart: Chart) -> Column:
     return np.array([case.circulation == "mixing" for case in chart.history.cases])
 
 
-def _progress_by(chart: Chart, minute: int) -> Waypoint:
-    done = bisect_right(chart.balance, minute, key=attrgetter("before"))
-    return chart.balance[done - 1] if done else Waypoint()
-
-
-def _keep(chart: Chart, progress: list[Waypoint]) -> None:
+def _keep(chart: Chart, waypoints: list[Waypoint]) -> None:
     """The last few, and the last of each half hour, so that a revision has somewhere to start."""
     known = chart.balance[-1].before if chart.balance else Waypoint().before
-    if newer := [each for each in progress if each.before > known]:
+    if newer := [each for each in waypoints if each.before > known]:
         kept = chart.balance + newer
         older = {(each.before - 1) // _KEPT_EVERY_MIN: each for each in kept[:-_ALL_KEPT]}
         chart.balance = [*older.values(), *kept[-_ALL_KEPT:]]

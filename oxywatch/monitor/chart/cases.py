@@ -34,6 +34,10 @@ class Case(msgspec.Struct, frozen=True, omit_defaults=True):
         """Only where the SVC drains into the lungs, or may do."""
         return self.cvp_line == "svc" and self.circulation in (None, "glenn", "fontan")
 
+    @property
+    def rough_bsa_m2(self) -> float | None:
+        return self.bsa_m2 or (self.weight_kg and _bsa_from_weight_m2(self.weight_kg))
+
     def size_doubt(self) -> str | None:
         """Why the weight looks mistyped, or None. The bounds are far wider than growth charts."""
         if self.weight_kg is None:
