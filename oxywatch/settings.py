@@ -42,6 +42,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     garix_model: Path | None = None
     glenn_model: Path | None = None
     vq_model: Path | None = None
+    balance_model: Path | None = None
     data_dir: Path | None = None
     pseudonym_key: Secret | None = None
     timezone: str | None = None

@@ -17,3 +17,12 @@ def make_folder(path: Path) -> None:
         path.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot write to {path}: {error.strerror}") from error
+
+
+def model_path(out: Path, name: str, inputs: list[Path]) -> Path:
+    """Where to write a model: `out` itself if it is a .json file, or else `name` inside it."""
+    path = out if out.suffix == ".json" else out / name
+    if path.resolve() in [source.resolve() for source in inputs]:
+        raise InputError(f"{path} is one of the inputs; choose another name")
+    make_folder(path.parent)
+    return path

@@ -123,4 +123,5 @@ def configured_kit(profile: Path | None = None) -> "Kit":
         garix_model=settings.garix_model,
         glenn_model=settings.glenn_model,
         vq_model=settings.vq_model,
+        balance_model=settings.balance_model,
     )

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from oxywatch.cli.backup import backup, restore
+from oxywatch.cli.balance import train_balance, validate_balance
 from oxywatch.cli.dashboards import dashboards
 from oxywatch.cli.demo import demo
 from oxywatch.cli.doctor import doctor
@@ -33,7 +34,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 train = typer.Typer(help="Fit a model.", no_args_is_help=True)
-validate = typer.Typer(help="Set a model's figures beside its paper's.", no_args_is_help=True)
+validate = typer.Typer(
+    help="Measure a model, beside its paper if it has one.", no_args_is_help=True
+)
 predict = typer.Typer(help="Score each row of a table and print a CSV.", no_args_is_help=True)
 app.add_typer(train, name="train")
 app.add_typer(validate, name="validate")
@@ -60,6 +63,8 @@ app.command()(doctor)
 app.command()(what_if)
 train.command("garix")(train_garix)
 validate.command("garix")(validate_garix)
+train.command("balance")(train_balance)
+validate.command("balance")(validate_balance)
 train.command("glenn")(train_glenn)
 validate.command("glenn")(validate_glenn)
 predict.command("glenn")(predict_glenn)

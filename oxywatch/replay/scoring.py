@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 import msgspec
 import numpy as np
 
+from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.engine import Engine
 from oxywatch.monitor.events import Frame, Who
+from oxywatch.monitor.gases import versions
 from oxywatch.monitor.journal import Entry
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.results import MinuteRows, Results
@@ -53,6 +55,18 @@ def score_each(recording: Recording, kit: Kit) -> Iterator[Scored]:
 def score_patient(frame: Frame, end_ms: int, kit: Kit) -> Scored:
     whole = msgspec.structs.replace(frame, clock_ms=frame.clock_ms or end_ms, last=True)
     return last_revisions(Engine(kit).advance(Entry([whole])))
+
+
+def whole_chart(frame: Frame) -> Chart:
+    """All that a frame says, however long the stay. The monitor's own chart holds only a day."""
+    chart = Chart()
+    if len(frame.samples):
+        chart.store.add(frame.samples.by_source())
+    for event in sorted(frame.events, key=lambda event: event.received_ms):
+        if event.type != "ack" and not chart.repeats(event):
+            chart.add(event)
+    versions.regroup(chart)
+    return chart
 
 
 def last_revisions(results: Results) -> Scored:

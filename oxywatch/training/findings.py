@@ -28,7 +28,8 @@ def publish(findings: Sequence[Finding], out: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
     with (out / "findings.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([header, *map(astuple, findings)])
-    table = Table(*header)
+    shown = [name for name in header if any(getattr(finding, name) for finding in findings)]
+    table = Table(*shown)
     for finding in findings:
-        table.add_row(*map(Text, astuple(finding)))
+        table.add_row(*(Text(getattr(finding, name)) for name in shown))
     Console().print(table)

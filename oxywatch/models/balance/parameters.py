@@ -115,7 +115,13 @@ class Sensors(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     )
     """Both in per cent. With so wide a bias, only their changes count. Chosen."""
     fick: Sensor = Sensor(
-        per_gap_point=1, bias_sd=7, drift_sd=5, gain_sd=0.3, noise_sd=4.5, charted_noise_sd=5, jumps_per_day=0.5
+        per_gap_point=1,
+        bias_sd=7,
+        drift_sd=5,
+        gain_sd=0.3,
+        noise_sd=4.5,
+        charted_noise_sd=5,
+        jumps_per_day=0.5,
     )
     """The gap that a measured output implies. Thermodilution errs by 10 to 15%, and an assumed
     uptake by about 25%."""

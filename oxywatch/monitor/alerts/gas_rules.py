@@ -60,7 +60,7 @@ def _gas_limit(
             cold = f" That is at the child's {37 - by_c:.0f} °C." if by_c else ""
             return condition.explain(at) + cold + _lateness(gases[newest[at]])
 
-        cleared = condition.cleared | _taken_back(signal, judged, watch)
+        cleared = condition.cleared | taken_back(signal, judged, watch)
         return condition._replace(cleared=cleared, explain=explain)
 
     def may_breach(watch: Watch, threshold: Threshold) -> bool:
@@ -81,7 +81,7 @@ def _hb_low(watch: Watch, threshold: Threshold) -> Condition:
     newest = _worst_of_the_newest(gases, values, min, watch)
     of_gas = np.array([*values, np.nan])[newest]
     drawn = np.array([*(gas.drawn_by_ms() // MINUTE_MS for gas in gases), np.nan])
-    drawn = drawn[_newest(gases, watch)]
+    drawn = drawn[newest_gas(gases, watch)]
     sampled, age_min = held(_sampled_hb(watch), watch.minute, GAS_FRESH_MS // MINUTE_MS)
     from_gas = np.isnan(sampled) | (watch.minute - drawn < age_min)
     hb_g_dl = np.where(from_gas, of_gas, sampled)
@@ -90,7 +90,7 @@ def _hb_low(watch: Watch, threshold: Threshold) -> Condition:
     def explain(at: int) -> str:
         return condition.explain(at) + (_lateness(gases[newest[at]]) if from_gas[at] else "")
 
-    cleared = condition.cleared | _taken_back("hb_g_dl", hb_g_dl, watch)
+    cleared = condition.cleared | taken_back("hb_g_dl", hb_g_dl, watch)
     return condition._replace(cleared=cleared, explain=explain)
 
 
@@ -112,7 +112,7 @@ def _gases_with(signal: str, sites: Sequence[str | None], watch: Watch) -> list[
     return [gas for gas in watch.gases if gas.site in sites and gas.has(signal)]
 
 
-def _newest(gases: Sequence[Specimen], watch: Watch) -> Integers:
+def newest_gas(gases: Sequence[Specimen], watch: Watch) -> Integers:
     """For each minute, the position of the last gas drawn by then, or -1 if that is stale."""
     drawn = np.array([gas.drawn_by_ms() // MINUTE_MS for gas in gases], dtype=np.int64)
     stale_ms = np.array([*(gas.gas.received_ms + GAS_FRESH_MS for gas in gases), 0])
@@ -123,7 +123,7 @@ def _newest(gases: Sequence[Specimen], watch: Watch) -> Integers:
 def _worst_of_the_newest(
     gases: Sequence[Specimen], values: Sequence[float], worst: Callable[..., int], watch: Watch
 ) -> Integers:
-    """As `_newest`, but the worst of it, any just drawn from another site, and any maybe newer."""
+    """As `newest_gas`, but the worst of it, any just drawn elsewhere, and any maybe newer."""
     last_by_site: dict[str | None, int] = {}
     maybe_newest: list[int] = []
     judged = []
@@ -134,7 +134,7 @@ def _worst_of_the_newest(
         rivals = [at for at in maybe_newest if _may_be_newer(gases[at], gas, watch)]
         maybe_newest = [*rivals, position]
         judged.append(worst(sorted({*together, *rivals}, reverse=True), key=values.__getitem__))
-    return np.array([*judged, -1])[_newest(gases, watch)]
+    return np.array([*judged, -1])[newest_gas(gases, watch)]
 
 
 def _may_be_newer(gas: Specimen, stamped_later: Specimen, watch: Watch) -> bool:
@@ -147,7 +147,7 @@ def _may_be_newer(gas: Specimen, stamped_later: Specimen, watch: Watch) -> bool:
     return other_ms < came_ms <= gas.time_ms + _SLOW_CLOCK_MS
 
 
-def _taken_back(signal: str, values: Column, watch: Watch) -> Flags:
+def taken_back(signal: str, values: Column, watch: Watch) -> Flags:
     """Withdrawing the last value is news, not missing data: with none left, it clears."""
     chart = watch.chart
     first_closes = [

@@ -19,7 +19,7 @@ _LEAST_FREE_MB = 200
 
 def check_kit(settings: Settings) -> Iterator[Check]:
     """One at a time, so that each fault names its setting."""
-    for name in ("garix_model", "glenn_model", "vq_model", "profiles"):
+    for name in ("garix_model", "glenn_model", "vq_model", "balance_model", "profiles"):
         kind: Kind = "profiles" if name == "profiles" else "models"
         path = getattr(settings, name)
         try:
