@@ -78,7 +78,7 @@ def whole_number(cell: str) -> str:
 
 @lru_cache(maxsize=4096)
 def record_number(cell: str) -> str:
-    """An identifier without the ".0" or the exponent that a spreadsheet gave it.
+    """An identifier without the ".0", grouping or exponent that a spreadsheet gave it.
 
     Raises InputError where it was rounded, since two patients could then share it.
     """
@@ -90,6 +90,9 @@ def record_number(cell: str) -> str:
                 "export them again as text"
             )
         return cell if digits[length:].strip("0") else digits.ljust(length, "0")[:length]
+    # Hospitals write points and spaces in their numbers, but never these.
+    if re.fullmatch(r"\d{1,3}([,\xa0\u202f]\d{3})+", cell):
+        return re.sub(r"\D", "", cell)
     return re.sub(r"^(\d+)[.,]0$", r"\1", cell)
 
 

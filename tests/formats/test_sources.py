@@ -150,7 +150,10 @@ def test_a_record_number_survives_a_spreadsheet_unless_it_was_rounded(tmp_path):
             written(tmp_path / "a.csv", "Time,MRN,HR", *(f"{T0},{n},9" for n in numbers))
         )
 
-    assert patients("7001234.0", "7.001235E+06").events == patients(7001234, 7001235).events
+    assert (
+        patients("7001234.0", "7.001235E+06", '"7,001,236"').events
+        == patients(7001234, 7001235, 7001236).events
+    )
     assert "has rounded its identifiers" in patients("1.23457E+11", "1.23458E+11").said
 
 
@@ -171,3 +174,21 @@ def test_both_commands_name_and_count_what_they_skip(tmp_path, command):
     assert "and 5 more that --all-unused names" in brief
     assert "'resp' is not a field of a vitals event (and 2 like it)" in brief
     assert "'Drug 44' (4)" in said("--all-unused")
+
+
+@pytest.mark.parametrize(
+    ("header", "signal"),
+    [
+        ("Temp (core);Temp (skin)", "temp_c"),
+        ("Temp (rectal) (°C);Temp (toe) (°C)", "temp_c"),
+        ("Temp (rectal, °C);Temp (skin, °C)", "temp_c"),
+        ("ART mean (mmHg);MAP (mmHg)", "map_mmhg"),
+        ("NIBP mean;MAP (PA) (mmHg)", "map_mmhg"),
+        ("SpO2 (%);SpO2 (target) (%)", "spo2_pct"),
+    ],
+)
+def test_words_in_brackets_say_where_a_value_is_from(tmp_path, header, signal):
+    found = convert(written(tmp_path / "a.csv", f"Time;{header}", f"{T0};38;30"))
+
+    assert found.values(signal) == [38]
+    assert f"not used: {header.partition(';')[2]!r} (1)" in found.said

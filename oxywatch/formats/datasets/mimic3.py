@@ -228,7 +228,7 @@ def _entries(
     if value is None:
         intake.skip("blanks and zeros in items", item.number)
         return []
-    if record.get("error") == "1":
+    if whole_number(record.get("error", "")) == "1":
         raise InputError(f"{item.signal} was marked in the chart as an error")
     if refusal := signal.refusal(value):
         raise InputError(refusal)

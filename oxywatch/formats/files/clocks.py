@@ -51,7 +51,8 @@ def place(
             return elapsed_to_ms(wall_ms, options, intake)
         wall_ms += midnight_ms(options.date)
     else:
-        _reject(~dated, "its date and time are missing or not readable", intake, lines)
+        reason = "its date and time are missing or not readable; write them like 2027-01-04 08:00"
+        _reject(~dated, reason, intake, lines)
     local = np.isnan(offset_ms)
     zoned_ms = local_to_ms(np.where(local, wall_ms, np.nan), options, intake, lines)
     return np.where(local, zoned_ms, wall_ms - offset_ms)

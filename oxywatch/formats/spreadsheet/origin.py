@@ -5,8 +5,9 @@ starts bypass, which silences the bedside's alerts, so that needs evidence.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,6 +37,7 @@ _PUMP_CLOCK = re.compile(r"bypass|cpb|pump")
 _WARD_COLUMN = re.compile(r"^(rr|resp|peep|pip$|tidal|o2device|ventmode|svv|svri?$)")
 _CHARTED_MS = 20 * MINUTE_MS
 """A perfusionist charts at least this often."""
+_OXYGENATED_PCT = 90
 _COOL_C, _COLD_C = 34.0, 32.0
 """Intensive care seldom cools to the first, and never keeps a child below the second."""
 
@@ -70,7 +72,7 @@ def settle(
     settled = [m for m in measures if not any(m is flow for flow in flows)]
     pumped = _pumped_rows(named, placed, phases) & pump
     for flow in flows:
-        settled.append(flow.only(pumped[flow.rows]))
+        settled.append(flow.only(pumped[flow.rows] | (pump & (flow.values == 0))))
         rest = flow.only(~pumped[flow.rows] & (flow.values > 0))
         if flow.name == _INDEX:
             settled.append(replace(rest, meaning=rest.meaning._replace(origin=MEASURED)))
@@ -93,36 +95,80 @@ def _says_pump(table: Sheet) -> bool:
     return bool(named) or _any_label(_PUMP_COLUMN, table)
 
 
+class _Signs(NamedTuple):
+    """What a table holds beside a flow."""
+
+    present: set[str]
+    frequent: bool
+    steady: set[str]
+    """Signals that are as frequent as the flow."""
+    lowest_c: float
+    stopped_heart: bool
+    hypoxaemic: bool
+
+    @classmethod
+    def beside(cls, flow: Measure, measures: Sequence[Measure], placed: Placed) -> "_Signs":
+        def low(names: Container[str]) -> float:
+            tenths = (np.quantile(m.values, 0.1) for m in measures if m.name in names)
+            return float(min(tenths, default=np.inf))
+
+        frequent = placed.interval_ms(flow.rows) <= _CHARTED_MS
+        return cls(
+            {measure.name for measure in measures},
+            frequent,
+            {m.name for m in measures if frequent and 2 * len(m.rows) >= len(flow.rows)},
+            low(["temp_c"]),
+            low(["hr_bpm"]) == 0,
+            low(_OXIMETRY) < _OXYGENATED_PCT,
+        )
+
+    @property
+    def haemoglobin(self) -> bool:
+        return bool(self.steady & {"hb_g_dl", "hct_pct"})
+
+    @property
+    def in_line(self) -> bool:
+        """Blood values as frequent as the flow come from sensors in a circuit."""
+        return self.haemoglobin and "svo2_pct" in self.steady
+
+    @property
+    def suspect(self) -> bool:
+        """Usual on bypass and rare on a ward, though no proof alone."""
+        return self.frequent and (self.stopped_heart or self.lowest_c <= _COOL_C)
+
+
+def _of_flow(signs: _Signs, bedside: bool) -> tuple[bool, bool]:
+    """Whether it is a pump's, and whether it is oxygen's. It may show neither."""
+    blood, fio2 = signs.haemoglobin or "svo2_pct" in signs.steady, "fio2" in signs.present
+    if not bedside:
+        return signs.frequent and (blood or not fio2), False
+    oximetry = bool(signs.present & _OXIMETRY) or ("sao2_pct" in signs.steady and not signs.in_line)
+    breathing = fio2 or signs.hypoxaemic
+    pump = (blood and not oximetry) or (signs.in_line and not breathing)
+    return pump, not signs.in_line and (breathing or (oximetry and not blood))
+
+
+def _of_index(signs: _Signs, bedside: bool, index: Measure) -> tuple[bool, bool]:
+    """Whether it is a pump's, and whether it was measured. It may show neither."""
+    if bedside:
+        return False, not (signs.in_line and "sao2_pct" in signs.steady)
+    of_catheter = signs.present & {"svo2_pct", "map_mmhg", "cvp_mmhg", "atrial_mmhg", "glenn_mmhg"}
+    plain = signs.frequent and not of_catheter and not key(index.label).startswith("cardiac")
+    return signs.haemoglobin or "sao2_pct" in signs.steady or plain, False
+
+
 def _looks_pumped(
     flows: Sequence[Measure], measures: Sequence[Measure], placed: Placed, bedside: bool
 ) -> bool:
     """Judges by what stands beside the flow. Raises InputError where that fits both."""
-    present = {measure.name for measure in measures}
     flow = min(flows, key=lambda measure: measure.name != _FLOW)
-    frequent = placed.interval_ms(flow.rows) <= _CHARTED_MS
-    # Blood values as frequent as the flow come from sensors in a circuit.
-    steady = {m.name for m in measures if frequent and 2 * len(m.rows) >= len(flow.rows)}
-    haemoglobin = bool(steady & {"hb_g_dl", "hct_pct"})
-    in_line = haemoglobin and {"sao2_pct", "svo2_pct"} <= steady
-    lowest_c = min(
-        (np.quantile(m.values, 0.1) for m in measures if m.name == "temp_c"), default=np.inf
-    )
-    if (frequent and lowest_c < _COLD_C) or (in_line and lowest_c <= _COOL_C):
+    signs = _Signs.beside(flow, measures, placed)
+    if signs.frequent and signs.lowest_c < _COLD_C:
         return True
-    if flow.name == _FLOW:
-        blood = haemoglobin or "svo2_pct" in steady
-        if bedside:
-            oxygen = bool(present & _OXIMETRY) or ("sao2_pct" in steady and not in_line)
-            pump = (blood and not oxygen) or (in_line and "fio2" not in present)
-            ward = not in_line and (oxygen or "fio2" in present)
-        else:
-            pump, ward = frequent and (blood or "fio2" not in present), False
-    else:
-        of_catheter = present & {"svo2_pct", "map_mmhg", "cvp_mmhg", "atrial_mmhg", "glenn_mmhg"}
-        plain = frequent and not of_catheter and not key(flow.label).startswith("cardiac")
-        pump = not bedside and (haemoglobin or "sao2_pct" in steady or plain)
-        ward = bedside and not in_line
-    if pump or (ward and not (frequent and lowest_c <= _COOL_C)):
+    if signs.in_line and signs.suspect:
+        return True
+    pump, ward = _of_flow(signs, bedside) if flow.name == _FLOW else _of_index(signs, bedside, flow)
+    if pump or (ward and not signs.suspect):
         return pump
     own, other = (
         ("Pump flow", "Oxygen flow") if flow.name == _FLOW else ("Flow index", "Measured CI")

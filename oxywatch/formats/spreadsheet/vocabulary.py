@@ -8,7 +8,7 @@ from typing import NamedTuple, get_args
 
 from oxywatch.errors import InputError
 from oxywatch.formats.files.options import SITES
-from oxywatch.formats.vocabulary.names import EXPLICIT, key, name_key, source_named
+from oxywatch.formats.vocabulary.names import EXPLICIT, is_elsewhere, key, name_key, source_named
 from oxywatch.formats.vocabulary.sites import site_of
 from oxywatch.formats.vocabulary.units import is_unit as is_measure
 from oxywatch.formats.vocabulary.units import known_as
@@ -162,11 +162,29 @@ _WORD_MEANINGS = {key(alias): word for word, text in _WORDS.items() for alias in
 def meaning_of(header: str) -> Heading | None:
     if len(header) > 80:
         return None
-    if found := _named(header):
-        return found._replace(unit="%") if "%" in header and not found.unit else found
-    if bracketed := re.fullmatch(r"(.+?)[(\[]([^()\[\]]*)[)\]]\W*", header, re.DOTALL):
-        found = meaning_of(bracketed[1].strip())
-        return found and found._replace(unit=bracketed[2].strip() or found.unit)
+    whole = _named(header)
+    # "MAP (mmHg)" has the letters of the field `map_mmhg`, but says less.
+    if whole and key(header) == key(whole.name) and header.strip().lower() != whole.name:
+        unsure = (whole.name, UNSURE) in _OF_ORIGIN
+        return _in_parts(header) or whole._replace(origin=UNSURE * unsure)
+    if whole:
+        return whole._replace(unit="%") if "%" in header and not whole.unit else whole
+    return _in_parts(header)
+
+
+def _in_parts(header: str) -> Heading | None:
+    """A name and then a unit. Words in brackets that are no unit may make it another thing."""
+    if bracketed := re.fullmatch(r"(.+?)[(\[]([^()\[\]]*)[)\]][^\w%]*", header, re.DOTALL):
+        name, unit = bracketed[1].strip(), bracketed[2].strip()
+        place, _, last = unit.rpartition(",")
+        if place and is_unit(last):
+            name, unit = f"{name} ({place})", last.strip()
+        found = meaning_of(name)
+        if found and found.name in SIGNALS:
+            qualified = found.unit and not is_unit(found.unit)
+            if qualified or is_elsewhere(found.name, unit):
+                return None
+        return found and found._replace(unit=unit or found.unit)
     for gap in re.finditer(r"[\s_,/.]+(?:in )?", header):
         found, unit = _named(header[: gap.start()]), header[gap.end() :]
         if found and is_unit(unit):
@@ -183,10 +201,7 @@ def in_its_unit(meaning: Heading) -> Heading:
 
 def _named(name: str) -> Heading | None:
     if found := _MEANINGS.get(name_key(name)):
-        # "Flow (L/min)" has the letters of the field `flow_l_min`, but says less.
-        spelt_alike = key(name) == key(found.name) and name.strip().lower() != found.name
-        unsure = spelt_alike and (found.name, UNSURE) in _OF_ORIGIN
-        return found._replace(origin=UNSURE) if unsure else found
+        return found
     if source := source_named(name):
         return Heading(source.signal, source.unit, rank=source.rank, anywhere=source.anywhere)
     return None

@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
-from oxywatch.formats.vocabulary.codes import meaning_of
+from oxywatch.formats.vocabulary.codes import MEANINGS, meaning_of
 from oxywatch.monitor.signals import SIGNALS, carried_by
 
 EXPLICIT = -1
@@ -49,8 +49,8 @@ _NAMES: Mapping[str, str] = {
     "NOM_PULS_OXIM_SAT_O2": "spo2|pleth spo2|pleth sat o2|pulse oximetry|pulse ox|sats",
     "NOM_PULS_OXIM_SAT_O2_ART_RIGHT": "spo2 r|spo2 right",
     "NOM_PULS_OXIM_SAT_O2_ART_LEFT": "spo2 l|spo2 left",
-    "spo2_pre_pct": _both_orders("spo2|sat|sats", "preductal|pre") + "|preductal",
-    "spo2_post_pct": _both_orders("spo2|sat|sats", "postductal|post") + "|postductal|spo2po",
+    "spo2_pre_pct": _both_orders("spo2|sat|sats", "preductal|pre|right hand|r hand") + "|preductal",
+    "spo2_post_pct": _both_orders("spo2|sat|sats", "postductal|post|foot") + "|postductal|spo2po",
     "NOM_PRESS_BLD_VEN_CENT_MEAN": "cvp mean|cvpm|mean cvp",
     "NOM_PRESS_BLD_VEN_CENT": "cvp|central venous pressure",
     "glenn_mmhg": "glenn|glenn mean|svc pressure",
@@ -161,6 +161,12 @@ def source_named(name: str) -> Source | None:
     if re.match(r"(?i)(nom|mdc)[\W_]", name):
         return _of_code(re.sub(r"\W+", "_", name))
     return _SOURCES.get(name_key(name)) or _SOURCES.get(name_key(track_of(name)))
+
+
+def is_elsewhere(signal: str, words: str) -> bool:
+    """Whether the words name a place, such as the skin, at which a reading is not this signal."""
+    others = (meaning for meaning in MEANINGS if meaning.of == signal and not meaning.signal)
+    return any(re.search(rf"\b({other.words})\b", words.lower()) for other in others)
 
 
 def track_of(name: str) -> str:

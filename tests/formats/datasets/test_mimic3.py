@@ -176,3 +176,13 @@ def test_an_item_number_that_a_spreadsheet_reformatted_is_still_read(tmp_path):
     rows = [("211.0", "10:00", 80, "bpm"), ('"220,045"', "11:00", 81, "bpm")]
 
     assert stay(tmp_path, rows).values("hr_bpm") == [80, 81]
+
+
+@pytest.mark.parametrize("flag", ["1", "1.0"])
+def test_a_value_that_was_marked_as_an_error_is_rejected(tmp_path, flag):
+    stay(tmp_path)
+    rows = (f"1,211,2150-01-01 10:0{n}:00,8{n},{error}" for n, error in enumerate((0, flag)))
+    (tmp_path / "chartevents.csv.gz").unlink()
+    written(tmp_path / "CHARTEVENTS.csv", "subject_id,itemid,charttime,valuenum,error", *rows)
+
+    assert convert(tmp_path).values("hr_bpm") == [80]
