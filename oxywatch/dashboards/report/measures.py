@@ -14,6 +14,7 @@ from oxywatch.monitor.chart.pump_runs import nadir, run_totals
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.derived import TIMERS
 from oxywatch.monitor.events import PHASES
+from oxywatch.monitor.signals import CEREBRAL_NIRS
 from oxywatch.monitor.times import MINUTE_MS, Flags, parse_ms, rfc3339
 
 WORST_MIN = 10
@@ -50,7 +51,7 @@ class Measurer:
     def __init__(self, record: ReviewedCase) -> None:
         self.record, self.rows = record, record.rows
         self.shortfall = self.rows["target_do2i"] - self.rows["do2i"]
-        self.nirs_pct = np.fmin(self.rows["nirs_left_pct"], self.rows["nirs_right_pct"])
+        self.nirs_pct = np.fmin.reduce([self.rows[name] for name in CEREBRAL_NIRS])
         self.verdicts = dict(self._verdicts())
 
     def measure(self, stretches: list[Stretch]) -> Row:

@@ -126,3 +126,9 @@ def test_simulated_cases_agree_with_the_monitors_own_rows():
         in_phases = sum(row.get("deficit_area", 0) for row in report.phases)
         assert in_phases == pytest.approx(report.summary.get("deficit_area", 0))
     assert runs >= 4
+
+
+def test_a_cerebral_nirs_with_no_side_counts_in_the_review():
+    events = [infant(limits={"nirs_low": 55}), *pump(0, 9), *vitals(0, 4, nirs_cerebral_pct=48)]
+    case = reported(events).summary
+    assert (case["lowest_nirs_pct"], case["nirs_low_area"]) == (48, 4 * (55 - 48))

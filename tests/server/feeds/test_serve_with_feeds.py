@@ -5,17 +5,19 @@ import subprocess
 from contextlib import closing
 from datetime import UTC, datetime
 
+import httpx
 import pytest
 from kafka import KafkaProducer
 from playwright.sync_api import expect
 
 from oxywatch.streams.kafka.outputs import output_messages
 from oxywatch.streams.kafka.topics import open_topics
-from tests.commands import OXYWATCH
+from tests.commands import OXYWATCH, Commands
 from tests.server.test_commands import running, url_of
 from tests.stories import alerts, scored, vitals
-from tests.streams.listeners.messages import KEY, PATIENT, hl7_gas, hl7_message
+from tests.streams.listeners.messages import KEY, PATIENT, hl7_gas, hl7_message, observation
 from tests.streams.listeners.receivers import SECRET
+from tests.streams.listeners.test_mllp import send
 from tests.waiting import until
 
 
@@ -89,3 +91,27 @@ def test_over_kafka_a_gas_reaches_the_page_and_an_alert_its_webhook_once(
     with running("serve", "--port", "0", **environ):
         until(lambda: len(receiver.posts) > 1)
     assert [post.id for post in receiver.posts] == [f"{alert['id']}-1", f"{alert['id']}-2"]
+
+
+def test_serve_uses_its_map_for_both_feeds_and_doctor_names_what_is_left(environ, tmp_path):
+    (tmp_path / "map.toml").write_text('[codes]\nZ1 = "nirs_left_pct"\nZ2 = "nirs_right_pct"')
+    environ |= {"OXYWATCH_FEED_MAP": str(tmp_path / "map.toml")}
+    now, rows = datetime.now(UTC), ["OBX|1|NM|Z1||61|%", "OBX|2|NM|Z3^Spare||7"]
+    with running("serve", "--port", "0", **environ) as server:
+        url = url_of(server)
+        port = re.search(r"port (\d+)", server.stdout.readline())[1]
+        with httpx.Client(base_url=url, trust_env=False) as client:
+            assert send(int(port), hl7_message("ORU^R01", *rows, time=now))[0] == "AA"
+            right = observation("Z2", 58, "%", effectiveDateTime=now.isoformat())
+            assert client.post("api/fhir", json=right).status_code == 200
+            assert send(int(port), hl7_message("ADT^A01", time=now))[0] == "AA"
+            until(lambda: client.get("api/ward").json()["readings"].get(PATIENT))
+            readings = client.get("api/ward").json()["readings"][PATIENT]
+        with Commands(environ, tmp_path) as commands:
+            examined = commands.run("doctor", "--for", "serve")
+
+    assert (readings["nirs_left_pct"][0], readings["nirs_right_pct"][0]) == (61, 58)
+    assert (examined.exit_code, "LAB: Z3 Spare: not known (1, such as 7)" in examined.stdout) == (
+        0,
+        True,
+    )
