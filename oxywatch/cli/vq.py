@@ -43,14 +43,23 @@ def predict_vq(
     exact: Annotated[
         bool, typer.Option("--exact", help="Take the paper's ten inputs as free of error.")
     ] = False,
+    barometric_mmhg: Annotated[
+        float | None,
+        typer.Option(min=450, max=800, help="For rows that state none. Otherwise sea level."),
+    ] = None,
     model: Model = None,
 ) -> None:
-    """Estimate shunt, logSD and mean V/Q. The circulation is taken to be biventricular."""
+    """Estimate shunt, logSD and mean V/Q. Any right-to-left flow counts as shunt."""
+    import numpy as np
+
     from oxywatch.cli.tables import print_rows, read_numbers
     from oxywatch.models.lung.inputs import INPUTS, REQUIRED
     from oxywatch.models.lung.network import VqNetwork
     from oxywatch.monitor.gases.vq_score import ESTIMATE_FIELDS, score_table
 
     cases = read_numbers(table, REQUIRED, [name for name in INPUTS if name not in REQUIRED])
+    if barometric_mmhg:
+        stated = cases["barometric_mmhg"]
+        stated[np.isnan(stated)] = barometric_mmhg
     rows = score_table(cases, VqNetwork.load(model), exact=exact)
     print_rows([field.name for field in ESTIMATE_FIELDS], rows)

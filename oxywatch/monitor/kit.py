@@ -12,6 +12,7 @@ from oxywatch.models.balance.filtering import Filter
 from oxywatch.models.balance.parameters import BalanceModel
 from oxywatch.models.garix.model import Garix
 from oxywatch.models.glenn.classifier import GlennModel
+from oxywatch.models.lung.blood import SEA_LEVEL_MMHG
 from oxywatch.models.lung.network import VqNetwork
 from oxywatch.monitor.alerts.profile import Group, Profile, Threshold, load_profile
 from oxywatch.monitor.chart.cases import Case
@@ -57,6 +58,11 @@ class Kit:
     def profile(self, case: Case) -> Profile:
         return self.profiles.get(case.profile or "default") or self.profiles["default"]
 
+    @property
+    def barometric_mmhg(self) -> float:
+        """Every patient breathes the same air, so one profile states it for all."""
+        return min(_pressures_mmhg(self.profiles), default=SEA_LEVEL_MMHG)
+
     def edition(self) -> Edition:
         models = self.garix.version, self.glenn.version, self.vq.version, self.balance.model.version
         return Edition(msgspec.json.encode(dict(self.profiles), order="sorted"), models)
@@ -86,6 +92,10 @@ def _known(settings: dict[str, Any], kind: type[msgspec.Struct]) -> dict[str, An
     return {name: value for name, value in settings.items() if name in kind.__struct_fields__}
 
 
+def _pressures_mmhg(profiles: Mapping[str, Profile]) -> set[float]:
+    return {each.barometric_mmhg for each in profiles.values() if each.barometric_mmhg}
+
+
 def _load_profiles(path: Path | None) -> dict[str, Profile]:
     if path is None:
         return {"default": load_profile()}
@@ -96,4 +106,6 @@ def _load_profiles(path: Path | None) -> dict[str, Profile]:
     by_name = {profile.name: profile for profile in loaded}
     if not loaded or len(by_name) < len(loaded):
         raise InputError(f"{path} must hold .toml profiles, each with a name of its own")
+    if len(_pressures_mmhg(by_name)) > 1:
+        raise InputError(f"the profiles in {path} disagree on `barometric_mmhg`; state it in one")
     return {"default": load_profile()} | by_name

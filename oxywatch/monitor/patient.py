@@ -165,6 +165,7 @@ class _Step:
         state.stale_gases_ms = max(drawn_ms.start, before_ms)
         if drawn_ms and specimens and specimens[-1].time_ms >= drawn_ms.start:
             timeline = timeline or self.chart.timeline(before_ms // MINUTE_MS)
-            models = self.kit.glenn, self.kit.vq, self.kit.balance
+            kit = self.kit
+            models = kit.glenn, kit.vq, kit.balance, kit.barometric_mmhg
             for row in state.gases.revise(drawn_ms, self.chart, timeline, *models):
                 self.out.add(state.who, row)

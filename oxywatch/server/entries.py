@@ -1,6 +1,7 @@
 """What people enter at the bedside. Unlike a device's message, a form is taken whole or not."""
 
 import json
+import math
 from typing import Any, Literal
 
 from fastapi import HTTPException
@@ -8,6 +9,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from oxywatch.dashboards.bedside.beds import Bed
 from oxywatch.errors import InputError
+from oxywatch.models.lung.kilopascals import MMHG_PER_KPA, pco2_in_kpa, po2_in_kpa
 from oxywatch.monitor.alerts.profile import unknown_rules
 from oxywatch.monitor.chart.cases import Case
 from oxywatch.monitor.clock import STEP_MS
@@ -28,7 +30,7 @@ class BedsideEntry(BaseModel):
     run: str | None = Field(None, description="Refused unless it is the server's own run")
     time: AwareDatetime | None = Field(None, description="When it happened, if before now")
     admits: bool = Field(False, description="A `case` of a patient who is new")
-    confirmed: bool = Field(False, description="Keeps a weight that does not fit age or length")
+    confirmed: bool = Field(False, description="Keeps a weight or a gas that was challenged")
 
 
 def submit_entry(entry: BedsideEntry, bed: Bed | None, host: Host, kit: Kit) -> None:
@@ -87,6 +89,22 @@ def _check_fields(fields: dict[str, Any], entry: BedsideEntry, bed: Bed | None, 
         raise InputError(f"the profiles are {', '.join(kit.profiles)}")
     if entry.type == "case" and not entry.confirmed:
         _challenge_size(bed.case if bed else {}, fields)
+    if entry.type == "gas" and not entry.confirmed:
+        _challenge_kpa(fields)
+
+
+def _challenge_kpa(gas: dict[str, Any]) -> None:
+    po2, pco2, so2, ph = (gas.get(n, math.nan) for n in ("po2_mmhg", "pco2_mmhg", "so2_pct", "ph"))
+    doubted = {
+        ("PO2", po2): po2_in_kpa(po2, so2, ph, arterial=gas.get("site") == "arterial"),
+        ("PCO2", pco2): pco2_in_kpa(pco2),
+    }
+    if advice := [
+        f"{name} {value:g} looks like kPa; if so, enter {value * MMHG_PER_KPA:.0f} mmHg."
+        for (name, value), in_kpa in doubted.items()
+        if in_kpa
+    ]:
+        raise HTTPException(409, " ".join(advice))
 
 
 def _challenge_size(case: dict[str, Any], change: dict[str, Any]) -> None:

@@ -80,10 +80,29 @@ def test_weights_that_are_absent_broken_or_newer_are_refused(tmp_path, lungs):
     with pytest.raises(InputError, match="cannot open"):
         VqNetwork.load(tmp_path).predict(lungs)
     model = onnx.load(WEIGHTS / FILE_NAME)
-    onnx.helper.set_model_props(model, {"oxywatch_vq_format": "2"})
+    onnx.helper.set_model_props(model, {"oxywatch_vq_format": "3"})
     onnx.save(model, tmp_path / FILE_NAME)
-    with pytest.raises(InputError, match="format 2"):
+    with pytest.raises(InputError, match="format 3"):
         VqNetwork.load(tmp_path).predict(lungs)
+
+
+def test_a_table_gives_its_air_pressure_by_column_or_by_option(tmp_path):
+    table = "fio2,ph,po2_mmhg,pco2_mmhg,barometric_mmhg\n1,7.4,420,40,560\n1,7.4,420,40,\n"
+    high, level = (float(row["shunt_pct"]) for row in predict(tmp_path, table))
+    both = predict(tmp_path, table, "--barometric-mmhg", 560)
+
+    assert high < level - 8
+    assert [float(row["shunt_pct"]) for row in both] == [high, high]
+
+
+def test_a_table_may_give_venous_blood_and_is_told_of_kpa_and_of_hpa(tmp_path):
+    dark, bright, kpa, hpa = predict(
+        tmp_path,
+        "fio2,ph,po2_mmhg,pco2_mmhg,so2_pct,svo2_pct,barometric_mmhg\n"
+        "0.6,7.4,80,40,96,45,\n0.6,7.4,80,40,96,80,\n0.6,7.4,11.5,40,97,,\n0.6,7.4,80,40,,,1013\n",
+    )
+    assert float(dark["shunt_pct"]) < float(bright["shunt_pct"]) - 10
+    assert "kPa" in kpa["reason"] and "barometric_mmhg is outside" in hpa["reason"]
 
 
 def test_a_quickly_trained_model_validates(tmp_path):
@@ -93,5 +112,6 @@ def test_a_quickly_trained_model_validates(tmp_path):
         ours = {(row["section"], row["figure"]): row["ours"] for row in csv.DictReader(file)}
     assert float(ours["Exact", "log_sd: 1 − R²"]) < 0.0014
     assert float(ours["Bedside", "the paper's ten: R²"].split(" / ")[0]) > 0.9
+    assert ("Left out", "three peaks: flow and calorimetry") in ours
     plots = {path.stem for path in tmp_path.glob("*.png")}
     assert plots == {"bedside", "fio2", "replica", "shap"}

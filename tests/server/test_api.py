@@ -92,6 +92,31 @@ def test_an_unfit_entry_is_refused_whole_with_its_cause(client, unit):
     assert unit.rows("gases") == []
 
 
+@pytest.mark.parametrize(
+    ("values", "advice"),
+    [
+        ({"po2_mmhg": 11.5, "so2_pct": 97}, "enter 86 mmHg"),
+        ({"po2_mmhg": 32, "so2_pct": 99}, "enter 240 mmHg"),
+        ({"po2_mmhg": 11.5}, "enter 86 mmHg"),
+        ({"pco2_mmhg": 5.3}, "PCO2 5.3 looks like kPa; if so, enter 40 mmHg"),
+        ({"site": "svc", "po2_mmhg": 5.1, "so2_pct": 68}, "enter 38 mmHg"),
+    ],
+)
+def test_a_gas_in_kpa_is_challenged_and_kept_only_when_confirmed(client, unit, values, advice):
+    response = client.post("api/entries", json=entry("gas", GAS | values))
+    assert response.status_code == 409 and advice in response.json()["detail"]
+    assert unit.rows("gases") == []
+
+    assert client.post("api/entries", json=entry("gas", GAS | values, confirmed=True)).is_success
+
+
+@pytest.mark.parametrize(
+    "values", [{"po2_mmhg": 36, "so2_pct": 80}, {"site": "svc", "po2_mmhg": 16, "so2_pct": 22}]
+)
+def test_a_blue_childs_gas_is_not_taken_for_kpa(client, values):
+    assert client.post("api/entries", json=entry("gas", GAS | values)).is_success
+
+
 @pytest.mark.parametrize(("state", "status"), [("starting", 503), ("down", 503), ("behind", 404)])
 def test_nobody_is_unknown_until_the_ward_has_been_read(client, unit, monkeypatch, state, status):
     monkeypatch.setattr(type(unit.host), "health", lambda _: Health(state, "Reading."))

@@ -1,4 +1,4 @@
-"""Blood at 37 °C and air at sea level. Saturations are fractions, and contents mL STPD/dL.
+"""Blood as an analyser reads it, at 37 °C. Saturations are fractions, and contents mL STPD/dL.
 
 Each function takes numbers or arrays, and the forward model compiles the same ones.
 """
@@ -12,13 +12,33 @@ Quantity = Any
 """A float or an array of them."""
 
 LN10 = math.log(10)
+SEA_LEVEL_MMHG = 760.0
+BAROMETRIC_RANGE_MMHG = (450.0, 800.0)
+"""From about 4,300 m down to the Dead Sea."""
 DRY_MMHG = 713.0
+"""At sea level."""
 STANDARD_P50_MMHG = 26.857
 BOUND_O2_ML_G = 1.39
 """As in the multiple inert gas method's programs. Oxygen delivery uses 1.34, as GARIX does."""
 DISSOLVED_O2_ML_DL_MMHG = 0.003
 DISSOLVED_CO2_MMOL_L_MMHG = 0.0304
 BOHR_PH, BOHR_CO2 = 0.40, 0.06
+LOG_PCO2_PER_DEGREE, PH_PER_DEGREE = LN10 * 0.0185, -0.0147
+"""As sealed blood is warmed."""
+
+
+def dry_mmhg(barometric_mmhg: Quantity, warmth_c: Quantity = 0.0) -> Quantity:
+    """What water vapour leaves for the other gases, in a lung this much warmer than 37 °C."""
+    return barometric_mmhg - (SEA_LEVEL_MMHG - DRY_MMHG) * np.exp(0.054 * warmth_c)
+
+
+def log_po2_per_degree(po2_mmhg: Quantity) -> tuple[Quantity, Quantity]:
+    """The rise of ln PO2 as sealed blood is warmed, and the slope of that by ln PO2.
+
+    It is 7% while haemoglobin can give up oxygen, and 1% once it is full (Severinghaus 1979).
+    """
+    full = 0.243 * (po2_mmhg / 100) ** 3.88
+    return 0.013 + 0.058 / (1 + full), -0.058 * 3.88 * full / (1 + full) ** 2
 
 
 def saturation(standard_po2_mmhg: Quantity) -> Quantity:
@@ -76,9 +96,9 @@ def base_excess_mmol_l(
     return per_bicarbonate * (bicarbonate - 24.26) + per_ph * (ph - 7.4) + per_so2 * (so2 - 1)
 
 
-def ideal_po2_mmhg(fio2: Quantity, pco2_mmhg: Quantity, rq: Quantity) -> Quantity:
+def ideal_po2_mmhg(fio2: Quantity, pco2_mmhg: Quantity, rq: Quantity, dry: Quantity) -> Quantity:
     """The alveolar gas equation."""
-    return DRY_MMHG * fio2 - pco2_mmhg * (fio2 + (1 - fio2) / rq)
+    return dry * fio2 - pco2_mmhg * (fio2 + (1 - fio2) / rq)
 
 
 def venous_admixture(deficit_ml_dl: Quantity, uptake_ml_dl: Quantity) -> Quantity:

@@ -21,6 +21,7 @@ for _equation in (
     blood.log_shift,
     blood.buffering,
     blood.base_excess_mmol_l,
+    blood.log_po2_per_degree,
 ):
     register_jitable(_equation)
 
@@ -42,6 +43,10 @@ class Chemistry(NamedTuple):
     hb_g_dl: float
     p50_mmhg: float
     base_excess_mmol_l: float
+    dry_mmhg: float = DRY_MMHG
+    """The pressure of the alveolar gas that the blood meets."""
+    warmth_c: float = 0.0
+    """Above 37 °C. It raises the tensions, and leaves the contents as they are."""
 
 
 class Venous(NamedTuple):
@@ -64,7 +69,7 @@ class Blood(NamedTuple):
     po2: Sloped
     pco2: Sloped
     pn2: Sloped
-    """What is left of one atmosphere: meaningful only for blood that has met alveolar gas."""
+    """What is left of the dry pressure: meaningful only for blood that has met alveolar gas."""
     o2: Sloped
     co2: Sloped
 
@@ -119,10 +124,16 @@ def blood_at(point: Pair, chemistry: Chemistry) -> Blood:
 
     intercept = blood.log_shift(0.0, 0.0, chemistry.p50_mmhg)
     shift = mix(LN10 * blood.BOHR_PH, ph, -blood.BOHR_CO2, log_pco2, intercept)
-    po2 = exponential(mix(1.0, Sloped(point[0], 1.0, 0.0), -1.0, shift, 0.0))
+    log_po2 = mix(1.0, Sloped(point[0], 1.0, 0.0), -1.0, shift, 0.0)
+    po2 = exponential(log_po2)
     o2 = mix(blood.BOUND_O2_ML_G * hb, so2, blood.DISSOLVED_O2_ML_DL_MMHG, po2, 0.0)
     co2 = _co2_content(hb, ph, so2, hco3, log_pco2)
-    return Blood(ph.value, s, po2, pco2, mix(-1.0, po2, -1.0, pco2, DRY_MMHG), o2, co2)
+    warmth = chemistry.warmth_c
+    if warmth != 0:
+        rise, slope = blood.log_po2_per_degree(p)
+        po2 = exponential(mix(1.0, log_po2, warmth, Sloped(rise, slope, 0.0), 0.0))
+        pco2 = mix(math.exp(warmth * blood.LOG_PCO2_PER_DEGREE), pco2, 0.0, pco2, 0.0)
+    return Blood(ph.value, s, po2, pco2, mix(-1.0, po2, -1.0, pco2, chemistry.dry_mmhg), o2, co2)
 
 
 @compiled

@@ -21,7 +21,7 @@ from oxywatch.models.lung.compartments import (
 )
 from oxywatch.models.lung.estimate import AT_THE_LIMIT, CAPNOGRAPHY, DILUTED, Estimates, vdz1_pct
 from oxywatch.models.lung.forward import admixture_pct, mean_alveolar_pco2_mmhg
-from oxywatch.models.lung.inputs import PAPER_INPUTS, Cases, co2_load_ml_l
+from oxywatch.models.lung.inputs import PAPER_INPUTS, Cases, co2_load_ml_l, dry_mmhg
 from oxywatch.models.lung.network import ENDS, PARAMETERS
 from oxywatch.models.oxygen import Column
 
@@ -31,7 +31,7 @@ UNFITTED = "not exact: no lung in the model's range gives these values without e
 _P50_RANGE_MMHG = (15.0, 40.0)
 _LOG_SD_RANGE = (0.1, 2.6)
 _MEAN_VQ_RANGE = (0.1, 9.0)
-_SHUNT_RANGE_PCT = (-0.5, 65.0)
+_SHUNT_RANGE_PCT = (-0.5, 80.0)
 """Rounding in the inputs can take a lung with no shunt a little below zero."""
 _NUDGE = 1e-6
 
@@ -88,6 +88,7 @@ def arterial_rows(known: Cases) -> Column:
             co2_load_ml_l(known) / 10,
             *(known[name] for name in ("rq", "fio2", "pn2_mmhg")),
             *(known[name] for name in ("hb_g_dl", "p50_mmhg", "base_excess_mmol_l")),
+            dry_mmhg(known),
         ]
     )
 
@@ -99,8 +100,8 @@ def exchange(arterial: Column, log_sd: float, log_mean_vq: float) -> tuple[float
     Returns the log of its respiratory quotient over the case's, its PN2 less the case's, and the
     shunt at which it takes up the case's oxygen.
     """
-    log_po2, log_hco3, co2_gap, rq, fio2, pn2, hb, p50, base_excess = arterial
-    chemistry = Chemistry(hb, p50, base_excess)
+    log_po2, log_hco3, co2_gap, rq, fio2, pn2, hb, p50, base_excess, dry = arterial
+    chemistry = Chemistry(hb, p50, base_excess, dry, 0.0)
     artery = blood_at((log_po2, log_hco3), chemistry)
     venous = Venous(artery.o2.value - co2_gap / rq, artery.co2.value + co2_gap, pn2)
     vq, flow = grid(log_sd, math.exp(log_mean_vq))

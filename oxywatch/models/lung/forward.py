@@ -22,7 +22,7 @@ from oxywatch.models.lung.compartments import (
     newton_step,
     sweep,
 )
-from oxywatch.models.lung.inputs import co2_load_ml_l
+from oxywatch.models.lung.inputs import co2_load_ml_l, dry_mmhg
 from oxywatch.models.oxygen import Column
 
 CAUSES = (
@@ -37,6 +37,10 @@ CAUSES = (
     "base_excess_mmol_l",
     "cardiac_output_l_min",
 )
+VQ_SCALE = np.geomspace(0.005, 200.0, COUNT)
+"""The compartments of a lung of any shape. Inert gases count anything lower as shunt."""
+FLOW_SHARES = "flow_shares"
+"""A cause that replaces the log-normal shape: for each case, the flow along `VQ_SCALE`."""
 _SOLVED = (
     "ph",
     "po2_mmhg",
@@ -53,9 +57,13 @@ _EXHAUSTED_O2_ML_DL = 1e-4
 def solve(causes: Mapping[str, Column]) -> dict[str, Column]:
     """Arterial and mixed venous blood for each case of `CAUSES`, with the usual indices.
 
-    The blood is NaN where there is no steady state, as when the lung cannot supply the body.
+    `barometric_mmhg`, `temp_c` and `FLOW_SHARES` are optional. The blood is read at 37 °C. It is
+    NaN where there is no steady state, as when the lung cannot supply the body.
     """
-    solved = _solve_all(np.column_stack([causes[name] for name in CAUSES]).astype(float))
+    warmth_c = causes.get("temp_c", np.full(len(causes["fio2"]), 37.0)) - 37
+    columns = [*(causes[name] for name in CAUSES), dry_mmhg(causes, warmth_c), warmth_c]
+    shares = np.ascontiguousarray(causes.get(FLOW_SHARES, np.empty((0, COUNT))))
+    solved = _solve_all(np.column_stack(columns).astype(float), shares)
     gas = dict(zip(_SOLVED, solved.T, strict=True))
     alveolar_pco2 = mean_alveolar_pco2_mmhg(causes)
     return gas | {
@@ -69,7 +77,7 @@ def solve(causes: Mapping[str, Column]) -> dict[str, Column]:
 def admixture_pct(cases: Mapping[str, Column]) -> Column:
     """Venous admixture, from an arterial gas and the `CAUSES` other than the lung's."""
     ph, po2, pco2 = cases["ph"], cases["po2_mmhg"], cases["pco2_mmhg"]
-    ideal_po2 = blood.ideal_po2_mmhg(cases["fio2"], pco2, cases["rq"])
+    ideal_po2 = blood.ideal_po2_mmhg(cases["fio2"], pco2, cases["rq"], dry_mmhg(cases))
     ideal_so2 = blood.saturation_at(ideal_po2, ph, pco2, cases["p50_mmhg"])
     so2_deficit = ideal_so2 - cases["so2_pct"] / 100
     deficit = blood.o2_content_ml_dl(cases["hb_g_dl"], so2_deficit, ideal_po2 - po2)
@@ -79,6 +87,9 @@ def admixture_pct(cases: Mapping[str, Column]) -> Column:
 
 def alveolar_ventilation_l_min(causes: Mapping[str, Column]) -> Column:
     ventilated_flow = causes["cardiac_output_l_min"] * (1 - causes["shunt_pct"] / 100)
+    if FLOW_SHARES in causes:
+        overall_vq: Column = (causes[FLOW_SHARES] * VQ_SCALE).sum(axis=1)
+        return ventilated_flow * overall_vq
     return ventilated_flow * causes["mean_vq"] * np.exp(causes["log_sd"] ** 2 / 2)
 
 
@@ -87,15 +98,18 @@ def mean_alveolar_pco2_mmhg(causes: Mapping[str, Column]) -> Column:
 
 
 @compiled
-def _solve_all(cases: Column) -> Column:
+def _solve_all(cases: Column, shares: Column) -> Column:
     solved = np.full((len(cases), len(_SOLVED)), np.nan)
     for i in range(len(cases)):
-        shunt_pct, log_sd, mean_vq, fio2, vco2, rq, hb, p50, base_excess, flow = cases[i]
-        chemistry = Chemistry(hb, p50, base_excess)
+        shunt_pct, log_sd, mean_vq, fio2, vco2, rq, hb, p50, base_excess, flow = cases[i, :-2]
+        dry, warmth = cases[i, -2:]
+        in_the_lung = Chemistry(hb, p50, base_excess, dry, warmth)
+        chemistry = Chemistry(hb, p50, base_excess, dry, 0.0)
+        lung = (VQ_SCALE.copy(), shares[i]) if len(shares) else grid(log_sd, mean_vq)
         co2_gap = vco2 / flow / 10
         # Only the ventilated share of the flow exchanges gas, so it must exchange more.
         co2_exchange = co2_gap / (1 - shunt_pct / 100)
-        venous = _steady_venous(log_sd, mean_vq, fio2, co2_exchange / rq, co2_exchange, chemistry)
+        venous = _steady_venous(lung, mean_vq, fio2, co2_exchange / rq, co2_exchange, in_the_lung)
         if math.isnan(venous.o2_ml_dl):
             continue
         a = blood_holding(venous.o2_ml_dl + co2_gap / rq, venous.co2_ml_dl - co2_gap, chemistry)
@@ -111,19 +125,19 @@ def _first_guess(
 ) -> Venous:
     """Roughly the venous blood of a uniform lung."""
     pco2 = min(GAS_MMHG_PER_ML_DL * co2_exchange / vq, 300.0)
-    po2 = max(blood.DRY_MMHG * fio2 - pco2, 30.0)
+    po2 = max(chemistry.dry_mmhg * fio2 - pco2, 30.0)
     point = (4.0, 3.0)
     for _ in range(6):
         found = blood_at(point, chemistry)
         excess = found.po2.value - po2, found.pco2.value - pco2
         point = moved(point, newton_step(found.po2, found.pco2, excess[0], excess[1]))
     o2 = max(found.o2.value - o2_exchange, 0.1 * found.o2.value)
-    return Venous(o2, found.co2.value + co2_exchange, blood.DRY_MMHG * (1 - fio2))
+    return Venous(o2, found.co2.value + co2_exchange, chemistry.dry_mmhg * (1 - fio2))
 
 
 @compiled
 def _steady_venous(
-    log_sd: float,
+    lung: tuple[Column, Column],
     mean_vq: float,
     fio2: float,
     o2_exchange: float,
@@ -135,7 +149,7 @@ def _steady_venous(
     Newton's method moves the venous blood and all compartments at once. Compartments touch each
     other only through that blood, so each is eliminated in turn, which leaves a 3 × 3 system.
     """
-    vq, flow = grid(log_sd, mean_vq)
+    vq, flow = lung
     venous = _first_guess(mean_vq, fio2, o2_exchange, co2_exchange, chemistry)
     points = sweep(vq, fio2, venous, chemistry, 0.3)
     # A compartment's step per unit change of venous O2, CO2 and N2, and then for its own imbalance.

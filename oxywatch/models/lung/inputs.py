@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from oxywatch.models.lung import blood
+from oxywatch.models.lung import blood, kilopascals
+from oxywatch.models.lung.blood import Quantity
 from oxywatch.models.oxygen import Column
 
 Cases = Mapping[str, Column]
@@ -22,7 +23,24 @@ PAPER_INPUTS = (
     "cardiac_output_l_min",
     "pn2_mmhg",
 )
-INPUTS = (*PAPER_INPUTS, "mean_alveolar_pco2_mmhg", "second_fio2", "second_po2_mmhg")
+MEASUREMENTS = (
+    *PAPER_INPUTS,
+    "mean_alveolar_pco2_mmhg",
+    "second_fio2",
+    "second_po2_mmhg",
+    "svo2_pct",
+)
+CONDITIONS = ("barometric_mmhg", "fio2_age_min", "svo2_sd_pct")
+"""Where these are unknown: sea level, the FiO2 of the draw, and a gas from the SVC."""
+INPUTS = (*MEASUREMENTS, *CONDITIONS)
+
+SVO2_SD_RANGE_PCT = (1.0, 16.0)
+VENOUS_GAS_SD_PCT = 2.0
+"""A co-oximeter's error, and the change between two draws. Chosen."""
+_CAVAL_SHARE_SD = 0.15
+"""How far the upper body's extraction is from the whole body's: 4 or 5 points of 30. Chosen."""
+_LEAST_VENOUS_GAP_PCT = 3.0
+_VENOUS_PO2_MMHG = 40.0
 
 SECOND_FIO2_STEP = 0.145
 """The least change of FiO2 that makes a second gas useful: 0.15, less room for rounding."""
@@ -34,6 +52,8 @@ _RANGES = {
     "po2_mmhg": (20.0, 760.0),
     "pco2_mmhg": (8.0, 220.0),
     "hb_g_dl": (1.5, 24.0),
+    "barometric_mmhg": blood.BAROMETRIC_RANGE_MMHG,
+    "fio2_age_min": (0.0, 1440.0),
 }
 _MAX_BASE_EXCESS_MMOL_L = 32.0
 _USUAL_ADULT_BSA_M2 = 1.9
@@ -47,16 +67,17 @@ def refusals(cases: Cases) -> list[str]:
         for case in np.flatnonzero(flags):
             reasons[case] = reasons[case] or reason
 
+    refuse(in_kpa(cases), "PO2 or PCO2 looks like kPa: enter it in mmHg, which is 7.5 times more")
     unknown = np.isnan([cases[name] for name in REQUIRED])
     for case in np.flatnonzero(unknown.any(axis=0)):
         names = (name for name, gap in zip(REQUIRED, unknown[:, case], strict=True) if gap)
-        reasons[case] = f"missing {', '.join(names)}"
+        reasons[case] = reasons[case] or f"missing {', '.join(names)}: enter the gas in full"
     for name, (low, high) in _RANGES.items():
         outside = (cases[name] < low) | (cases[name] > high)
         refuse(outside, f"{name} is outside the model's range of {low:g} to {high:g}")
     with np.errstate(all="ignore"):
         refuse(
-            _beyond_the_air(cases["fio2"], cases["po2_mmhg"], cases["pco2_mmhg"]),
+            _beyond_the_air(cases["fio2"], cases["po2_mmhg"], cases),
             "PaO2 is higher than this FiO2 allows: check the FiO2 and the sample",
         )
         bicarbonate = blood.bicarbonate_mmol_l(cases["ph"], cases["pco2_mmhg"])
@@ -70,18 +91,35 @@ def refusals(cases: Cases) -> list[str]:
     return reasons
 
 
+def in_kpa(cases: Cases) -> Flags:
+    """An arterial gas that makes better sense in kPa.
+
+    A very low PCO2 can be real, so it stands where the PO2 or the saturation vouches for mmHg.
+    """
+    po2, pco2, so2 = cases["po2_mmhg"], cases["pco2_mmhg"], cases["so2_pct"]
+    vouched = (po2 > kilopascals.MOST_PO2_KPA) | ~np.isnan(so2)
+    vouched &= pco2 >= _RANGES["pco2_mmhg"][0]
+    by_po2 = kilopascals.po2_in_kpa(po2, so2, cases["ph"], arterial=True)
+    doubted: Flags = by_po2 | (kilopascals.pco2_in_kpa(pco2) & ~vouched)
+    return doubted
+
+
 def doubts(cases: Cases) -> dict[tuple[str, ...], Flags]:
     """Where optional inputs are present but fit no lung that the network has seen."""
     fio2, ph, po2, pco2 = (cases[name] for name in REQUIRED)
     least_so2 = 100 * blood.saturation_at(po2, ph, pco2, 38.0) - 3
     most_so2 = 100 * blood.saturation_at(po2, ph, pco2, 16.0) + 3
-    least_pn2 = blood.DRY_MMHG * (1 - fio2) - 40
-    most_pn2 = blood.DRY_MMHG - 0.9 * (po2 + pco2) + 15
+    so2_fits = _within(cases["so2_pct"], least_so2, most_so2)
+    most_svo2 = np.where(so2_fits, cases["so2_pct"], most_so2 - 3) - _LEAST_VENOUS_GAP_PCT
+    least_pn2 = dry_mmhg(cases) * (1 - fio2) - 40
+    most_pn2 = dry_mmhg(cases) - 0.9 * (po2 + pco2) + 15
     second_fio2, second_po2 = cases["second_fio2"], cases["second_po2_mmhg"]
     # PaO2 rises with FiO2, though in a large shunt by less than the analyser's error.
     rise = np.log(second_po2 / po2) * np.sign(second_fio2 - fio2)
     plausible = {
-        ("so2_pct",): _within(cases["so2_pct"], least_so2, most_so2),
+        ("so2_pct",): so2_fits,
+        ("svo2_pct",): _within(cases["svo2_pct"], 1.0, most_svo2)
+        & ~((cases["svo2_sd_pct"] < 0) | (cases["svo2_sd_pct"] > SVO2_SD_RANGE_PCT[1])),
         ("vco2_ml_min", "cardiac_output_l_min"): _within(co2_load_ml_l(cases), 7.0, 200.0),
         ("rq",): _within(cases["rq"], 0.55, 1.15),
         ("pn2_mmhg",): _within(cases["pn2_mmhg"], least_pn2, most_pn2),
@@ -89,12 +127,47 @@ def doubts(cases: Cases) -> dict[tuple[str, ...], Flags]:
         ("second_fio2", "second_po2_mmhg"): (np.abs(second_fio2 - fio2) >= SECOND_FIO2_STEP - 0.05)
         & (rise > -0.1)
         & _within(second_po2, *_RANGES["po2_mmhg"])
-        & ~_beyond_the_air(second_fio2, second_po2, pco2),
+        & ~_beyond_the_air(second_fio2, second_po2, cases),
     }
     return {
         names: ~fits & ~np.isnan([cases[name] for name in names]).all(axis=0)
         for names, fits in plausible.items()
     }
+
+
+def dry_mmhg(cases: Cases, warmth_c: Column | float = 0.0) -> Column:
+    barometric = cases.get("barometric_mmhg", np.full(len(cases["fio2"]), np.nan))
+    known = np.where(np.isnan(barometric), blood.SEA_LEVEL_MMHG, barometric)
+    dry: Column = blood.dry_mmhg(known, warmth_c)
+    return dry
+
+
+def at_sea_level(cases: Cases) -> dict[str, Column]:
+    """The same inspired PO2, with nitrogen to make up one atmosphere."""
+    dry = dry_mmhg(cases)
+    return {
+        **cases,
+        **{name: cases[name] * (dry / blood.DRY_MMHG) for name in ("fio2", "second_fio2")},
+        "pn2_mmhg": cases["pn2_mmhg"] + (blood.DRY_MMHG - dry),
+        "barometric_mmhg": np.full(len(dry), blood.SEA_LEVEL_MMHG),
+    }
+
+
+def venous_gap_ml_dl(hb_g_dl: Quantity, so2: Quantity, po2: Quantity, svo2: Quantity) -> Quantity:
+    """The arterial–venous difference in oxygen content."""
+    gap = np.maximum(so2 - svo2, _LEAST_VENOUS_GAP_PCT / 100)
+    return blood.o2_content_ml_dl(hb_g_dl, gap, np.maximum(po2 - _VENOUS_PO2_MMHG, 0))
+
+
+def caval_sd_pct(gap_pct: Quantity, reading_sd_pct: float = VENOUS_GAS_SD_PCT) -> Quantity:
+    """The error of a saturation from the SVC, this far below arterial, taken as mixed venous."""
+    return np.hypot(reading_sd_pct, _CAVAL_SHARE_SD * gap_pct)
+
+
+def arterial_so2_pct(cases: Cases) -> Column:
+    """As measured, or else from the standard curve."""
+    standard = 100 * blood.saturation_at(cases["po2_mmhg"], cases["ph"], cases["pco2_mmhg"])
+    return np.where(np.isnan(cases["so2_pct"]), standard, cases["so2_pct"])
 
 
 def co2_load_ml_l(cases: Cases) -> Column:
@@ -120,7 +193,8 @@ def _within(values: Column, low: Column | float, high: Column | float) -> Flags:
     return (values >= low) & (values <= high)
 
 
-def _beyond_the_air(fio2: Column, po2_mmhg: Column, pco2_mmhg: Column) -> Flags:
+def _beyond_the_air(fio2: Column, po2_mmhg: Column, cases: Cases) -> Flags:
     """Allows for about three SDs of error in both FiO2 and PaO2."""
-    ceiling: Column = 1.08 * blood.ideal_po2_mmhg(fio2 + 0.03, 0.9 * pco2_mmhg, 1.0)
+    pco2_mmhg = 0.9 * cases["pco2_mmhg"]
+    ceiling: Column = 1.08 * blood.ideal_po2_mmhg(fio2 + 0.03, pco2_mmhg, 1.0, dry_mmhg(cases))
     return po2_mmhg > ceiling

@@ -8,27 +8,32 @@ from typing import Any
 import numpy as np
 
 from oxywatch.errors import InputError
-from oxywatch.models.lung.features import features
-from oxywatch.models.lung.inputs import Cases
+from oxywatch.models.lung.features import FORMAT_1_WIDTH, features
+from oxywatch.models.lung.inputs import Cases, at_sea_level
 from oxywatch.models.oxygen import Column
 from oxywatch.models.runtime import WEIGHTS, open_onnx
 
 FILE_NAME = "vq.onnx"
-FORMAT = "1"
+FORMAT = "2"
 """Changes whenever the features or the outputs do."""
 
 PARAMETERS = ("shunt_pct", "log_sd", "mean_vq")
 TARGETS = {
-    "shunt_pct": (0.0, 50.0),
-    "log_sd": (0.4, 2.0),
-    "mean_vq": (0.3, 3.0),
+    "shunt_pct": (0.0, 75.0),
+    "log_sd": (0.25, 2.8),
+    "mean_vq": (0.05, 4.5),
     "venous_admixture_pct": (0.0, 90.0),
     "alveolar_pco2_ratio": (0.05, 1.25),
 }
 """Each output's range in training. The last is what capnography would read, over PaCO2, if every
 alveolus were perfused."""
+_FORMAT_1_TARGETS = TARGETS | {
+    "shunt_pct": (0.0, 50.0),
+    "log_sd": (0.4, 2.0),
+    "mean_vq": (0.3, 3.0),
+}
 ENDS = ("", "_lo", "_hi")
-"""The network gives all the means, then all the 5th centiles, then all the 95th."""
+"""The network gives all the means, then all the lower ends, then all the upper ones."""
 _EDGE_WIDTH = 0.01
 
 
@@ -54,19 +59,31 @@ class VqNetwork:
         _ = self._session
 
     @cached_property
+    def is_format_1(self) -> bool:
+        """Such a network met only log-normal lungs, at sea level, and no venous blood."""
+        return _format_of(self._session) == "1"
+
+    @property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        return _FORMAT_1_TARGETS if self.is_format_1 else TARGETS
+
+    @cached_property
     def _session(self) -> Any:
         session = open_onnx(self._path)
-        found = session.get_modelmeta().custom_metadata_map.get("oxywatch_vq_format", "none")
-        if found != FORMAT:
+        if (found := _format_of(session)) not in ("1", FORMAT):
             raise InputError(
-                f"{self._path} has lung model format {found}, and this oxywatch reads {FORMAT}"
+                f"{self._path} has lung model format {found}; this oxywatch reads 1 to {FORMAT}"
             )
         return session
 
     def predict(self, cases: Cases) -> dict[str, Column]:
         """Every target with its `_lo` and `_hi`, whether or not the inputs determine it."""
-        (outputs,) = self._session.run(None, {"features": features(cases)})
-        low, high = np.array(list(TARGETS.values())).T
+        if self.is_format_1:
+            seen = features(at_sea_level(cases))[:, :FORMAT_1_WIDTH].copy()
+        else:
+            seen = features(cases)
+        (outputs,) = self._session.run(None, {"features": seen})
+        low, high = np.array(list(self.ranges.values())).T
         shaped = outputs.astype(float).reshape(-1, len(ENDS), len(TARGETS))
         mean, lo, hi = np.clip(shaped, low, high).transpose(1, 2, 0)
         # Clipping must not squeeze an interval to nothing at the edge of the range.
@@ -78,3 +95,7 @@ class VqNetwork:
             for target, name in enumerate(TARGETS)
             for end, values in zip(ENDS, (mean, lo, hi), strict=True)
         }
+
+
+def _format_of(session: Any) -> str:
+    return str(session.get_modelmeta().custom_metadata_map.get("oxywatch_vq_format", "none"))

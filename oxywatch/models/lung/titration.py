@@ -9,11 +9,10 @@ from oxywatch.errors import InputError
 from oxywatch.models.lung import blood, forward
 from oxywatch.models.lung.exact import arterial_rows, cases_with_chemistry, exchange
 from oxywatch.models.lung.features import TYPICAL_CO2_LOAD_ML_L, TYPICAL_HB_G_DL, TYPICAL_RQ
-from oxywatch.models.lung.inputs import REQUIRED, Cases
-from oxywatch.models.lung.network import TARGETS
+from oxywatch.models.lung.inputs import REQUIRED, Cases, dry_mmhg, venous_gap_ml_dl
 from oxywatch.models.oxygen import Column
 
-_LOG_SDS = np.linspace(*TARGETS["log_sd"], 9)
+_LOG_SDS = np.linspace(0.4, 2.0, 9)
 _MAX_EXTRACTION = 0.6
 _SDS_IN_INTERVAL = 3.29
 _NUDGE = 1e-5
@@ -30,7 +29,7 @@ def predict_pao2_mmhg(score: Mapping[str, Any], fio2: Column) -> Column:
         raise InputError("only a scored gas can predict PaO2")
     if not np.all((fio2 >= 0.2) & (fio2 <= 1)):
         raise InputError("PaO2 can be predicted only for an FiO2 of 0.2 to 1")
-    known = _with_typical_metabolism(score)
+    known = _with_metabolism(score)
     mean_vq, shunt_pct = np.array([_lung_giving(known, log_sd) for log_sd in _LOG_SDS]).T
     lungs = {"shunt_pct": shunt_pct, "log_sd": _LOG_SDS, "mean_vq": mean_vq}
 
@@ -44,7 +43,7 @@ def predict_pao2_mmhg(score: Mapping[str, Any], fio2: Column) -> Column:
     settings = np.append(fio2, score["fio2"])[:, None]
     causes = {**known, **lungs, "fio2": settings}
     shape = (len(settings), len(_LOG_SDS))
-    solved = forward.solve({n: np.broadcast_to(causes[n], shape).ravel() for n in forward.CAUSES})
+    solved = forward.solve({name: np.broadcast_to(c, shape).ravel() for name, c in causes.items()})
     log_po2 = np.log(solved["po2_mmhg"]).reshape(shape)
     change = log_po2[:-1] - log_po2[-1]
     weights = np.nan_to_num(np.exp(np.fmin.reduce(misfit) - misfit)) * ~np.isnan(change)
@@ -53,17 +52,23 @@ def predict_pao2_mmhg(score: Mapping[str, Any], fio2: Column) -> Column:
     return np.asarray(score["po2_mmhg"] * np.exp(mean_change))
 
 
-def _with_typical_metabolism(score: Mapping[str, Any]) -> dict[str, Column]:
+def _with_metabolism(score: Mapping[str, Any]) -> dict[str, Column]:
+    """What the score's venous saturation implies, or else a typical one."""
     gas = {name: score[name] for name in REQUIRED}
     hb_g_dl = score.get("hb_used_g_dl", TYPICAL_HB_G_DL)
     so2 = blood.saturation_at(gas["po2_mmhg"], gas["ph"], gas["pco2_mmhg"])
     supply_ml_l = 10 * blood.o2_content_ml_dl(hb_g_dl, so2, gas["po2_mmhg"])
+    load_ml_l = min(TYPICAL_CO2_LOAD_ML_L, _MAX_EXTRACTION * TYPICAL_RQ * supply_ml_l)
+    if "svo2_used_pct" in score:
+        gap_ml_dl = venous_gap_ml_dl(hb_g_dl, so2, gas["po2_mmhg"], score["svo2_used_pct"] / 100)
+        load_ml_l = 10 * TYPICAL_RQ * gap_ml_dl
     assumed = {
+        "barometric_mmhg": score.get("barometric_mmhg", blood.SEA_LEVEL_MMHG),
         "hb_g_dl": hb_g_dl,
         "so2_pct": 100 * so2,
         "rq": TYPICAL_RQ,
         "cardiac_output_l_min": 1.0,
-        "vco2_ml_min": min(TYPICAL_CO2_LOAD_ML_L, _MAX_EXTRACTION * TYPICAL_RQ * supply_ml_l),
+        "vco2_ml_min": load_ml_l,
     }
     return cases_with_chemistry({n: np.array([float(v)]) for n, v in (gas | assumed).items()})
 
@@ -76,7 +81,7 @@ def _lung_giving(known: Cases, log_sd: float) -> tuple[float, float]:
         arterial = arterial_rows({**known, "pn2_mmhg": np.array([100 * pn2_hundreds])})[0]
         return np.array(exchange(arterial, log_sd, log_mean_vq))
 
-    unknowns = np.array([0.0, blood.DRY_MMHG * (1 - known["fio2"][0]) / 100])
+    unknowns = np.array([0.0, dry_mmhg(known)[0] * (1 - known["fio2"][0]) / 100])
     for _ in range(25):
         here = trial(unknowns)
         if not np.isfinite(here).all():

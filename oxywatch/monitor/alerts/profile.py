@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from oxywatch.errors import InputError
+from oxywatch.models.lung.blood import BAROMETRIC_RANGE_MMHG
 from oxywatch.monitor.chart.cases import Case
 from oxywatch.monitor.events import Circulation, Limit, Name
 from oxywatch.monitor.rows import Priority
@@ -16,6 +17,8 @@ from oxywatch.monitor.rows import Priority
 FORMAT = 1
 _MAX_KNOWN_CASES = 4_096
 DEFAULT = Path(__file__).parents[1] / "profiles" / "default.toml"
+
+_LEAST_MMHG, _MOST_MMHG = BAROMETRIC_RANGE_MMHG
 
 
 class Group(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -58,6 +61,8 @@ class Profile(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True
     version: Name | int
     rules: dict[str, Threshold]
     approved_by: str = ""
+    barometric_mmhg: Annotated[float, msgspec.Meta(ge=_LEAST_MMHG, le=_MOST_MMHG)] | None = None
+    """The hospital's usual air pressure. It is kept here so that it travels with the journal."""
 
     @property
     def label(self) -> str:

@@ -73,9 +73,11 @@ def expected_at(drawn_ms: int, chart: Chart, timeline: Timeline, model: Filter) 
     so_far = Means.of(chart.store.between(minute * MINUTE_MS, drawn_ms)).at(np.array([minute]))
     recent = (chart.means.minute >= since.before - FRESH_MIN) & (chart.means.minute < minute)
     means = chart.means.where(recent).updated(so_far)
-    found, _ = estimate(
+    found, progress = estimate(
         model, since, readings(chart, timeline, means, since.before, minute + 1, minute)
     )
+    # In a recording, a day's gases come before its minutes are closed. Each goes on from the last.
+    _keep(chart, [each for each in progress if each.before <= minute])
     return {name: float(column[-1]) for name, column in found.columns.items()}
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from oxywatch.monitor.chart.means import NO_MEANS, Means
 from oxywatch.monitor.samples import NO_SAMPLES, Samples
+from oxywatch.monitor.signals import SIGNALS
 from oxywatch.monitor.times import MINUTE_MS, Integers
 
 _Minute = TypeVar("_Minute", int, Integers)
@@ -61,7 +62,8 @@ class SampleStore(msgspec.Struct):
         start = _block_of(samples_before)
         self.recent = self.recent[self._count_before(start) :].copy()
         self.archive = {block: data for block, data in self.archive.items() if block >= start}
-        self.means = self.means.since(means_before)
+        # A gas is also compared with the vitals of the time at which its FiO2 was recorded.
+        self.means = self.means.since(means_before - SIGNALS["fio2"].fresh_min)
 
     def compress(self, before: int) -> None:
         """Archives the blocks that end before this minute, where there is enough to gain."""

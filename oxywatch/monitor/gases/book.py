@@ -9,12 +9,13 @@ from oxywatch.models.glenn.classifier import GlennModel
 from oxywatch.models.lung.network import VqNetwork
 from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.chart.phases import Timeline
-from oxywatch.monitor.chart.specimens import Specimen
+from oxywatch.monitor.chart.specimens import VENOUS_SITES, Specimen
 from oxywatch.monitor.gases.draws import Draw
 from oxywatch.monitor.gases.glenn_score import score_glenn
 from oxywatch.monitor.gases.pairing import measurements, pair
-from oxywatch.monitor.gases.venous import score_venous
+from oxywatch.monitor.gases.venous import PAIRED_MS, score_venous
 from oxywatch.monitor.gases.vq_score import score_vq
+from oxywatch.monitor.gases.vq_surroundings import surroundings
 from oxywatch.monitor.rows import Cells, GasRow, GlennRow, VqRow
 from oxywatch.monitor.times import DAY_MS
 
@@ -33,8 +34,10 @@ class GasBook(msgspec.Struct):
         glenn: GlennModel,
         vq: VqNetwork,
         balance: Filter,
+        barometric_mmhg: float,
     ) -> list[GasRow]:
         """The new and changed rows of gases drawn in this span. Later ones must follow."""
+        drawn_ms = _with_pairs(drawn_ms, chart)
         touched = [specimen for specimen in chart.specimens if specimen.time_ms in drawn_ms]
         draws = [pair(s, chart, timeline) if s.standing else None for s in touched]
         self.draws = [d for d in self.draws if d.time_ms < drawn_ms.start]
@@ -49,8 +52,11 @@ class GasBook(msgspec.Struct):
                 elif kind is GasRow:
                     venous = score_venous(specimen, chart, timeline, balance)
                     cells = measurements(specimen) | {"status": "reported"} | venous
+                elif kind is VqRow:
+                    around = surroundings(draw, chart, timeline, balance, barometric_mmhg)
+                    cells = measurements(specimen) | score_vq(draw, self._before(draw), vq, around)
                 else:
-                    cells = measurements(specimen) | self._verdict(kind, draw, glenn, vq)
+                    cells = measurements(specimen) | score_glenn(draw, self._before(draw), glenn)
                 row = kind(
                     time_ms=specimen.time_ms,
                     index=counts[kind.table, specimen.time_ms],
@@ -67,11 +73,8 @@ class GasBook(msgspec.Struct):
         self.draws = [draw for draw in self.draws if draw.time_ms >= before_ms - DAY_MS]
         self.issued = {key: row for key, row in self.issued.items() if row.time_ms >= before_ms}
 
-    def _verdict(self, kind: type[GasRow], draw: Draw, glenn: GlennModel, vq: VqNetwork) -> Cells:
-        earlier = [
-            d for d in self.draws if d is not draw and 0 <= draw.time_ms - d.time_ms <= DAY_MS
-        ]
-        return score_vq(draw, earlier, vq) if kind is VqRow else score_glenn(draw, earlier, glenn)
+    def _before(self, draw: Draw) -> list[Draw]:
+        return [d for d in self.draws if d is not draw and 0 <= draw.time_ms - d.time_ms <= DAY_MS]
 
     def _issue(self, row: GasRow) -> GasRow | None:
         """The row with its next revision, or None where it has not changed."""
@@ -82,6 +85,18 @@ class GasBook(msgspec.Struct):
             row = msgspec.structs.replace(row, revision=before.revision + 1)
         self.issued[key] = row
         return row
+
+
+def _with_pairs(drawn_ms: range, chart: Chart) -> range:
+    """Whatever changes for a venous gas may change the arterial one that was drawn before it."""
+    venous_ms = [
+        gas.time_ms
+        for gas in chart.specimens
+        if gas.time_ms in drawn_ms and gas.site in VENOUS_SITES
+    ]
+    if not venous_ms:
+        return drawn_ms
+    return range(min(drawn_ms.start, venous_ms[0] - PAIRED_MS), drawn_ms.stop)
 
 
 def _rows_for(specimen: Specimen, chart: Chart) -> list[type[GasRow]]:

@@ -7,13 +7,24 @@ from itertools import chain
 
 import numpy as np
 
-from oxywatch.models.lung.estimate import Estimates, estimate
-from oxywatch.models.lung.inputs import INPUTS, SECOND_FIO2_STEP, refusals, usual_vco2_ml_min
+from oxywatch.models.lung.estimate import FIO2_CERTAIN_MIN, Estimates, estimate
+from oxywatch.models.lung.inputs import (
+    INPUTS,
+    SECOND_FIO2_STEP,
+    SVO2_SD_RANGE_PCT,
+    arterial_so2_pct,
+    caval_sd_pct,
+    in_kpa,
+    refusals,
+    usual_vco2_ml_min,
+)
 from oxywatch.models.lung.network import VqNetwork
 from oxywatch.models.oxygen import Column
 from oxywatch.monitor.colours import AMBER, BLUE, CYAN, GREY, RED, VIOLET
 from oxywatch.monitor.columns import Field, Row, shown
+from oxywatch.monitor.gases import vq_objections
 from oxywatch.monitor.gases.draws import Draw
+from oxywatch.monitor.gases.vq_surroundings import Surroundings, VenousSaturation
 from oxywatch.monitor.signals import SIGNALS
 
 SECOND_GAS_MAX_AGE_MIN = 60
@@ -30,17 +41,13 @@ _BEDSIDE = {
     "cardiac_output_l_min",
     "mean_alveolar_pco2_mmhg",
 }
-_OFF_THE_LUNG = {
-    "bypass": "on bypass",
-    "arrest": "during circulatory arrest",
-    "cerebral_perfusion": "during cerebral perfusion",
-    "ecmo": "on ECMO",
-}
+_NOTHING_MORE = Surroundings()
 
 
 # fmt: off
 _ESTIMATES = (
-    shown("shunt_pct", "Shunt", "%", RED, "Blood flow through unventilated lung"),
+    shown("shunt_pct", "Shunt", "%", RED,
+          "Blood flow through unventilated lung, with any right-to-left flow outside it"),
     shown("log_sd", "logSD", "", VIOLET,
           "Spread of V/Q; needs PaN2, capnography or a second FiO2", decimals=2),
     shown("mean_vq", "Mean V/Q", "", BLUE,
@@ -74,6 +81,10 @@ FIELDS = (
     Field("fio2_age_min", "How long before the draw FiO2 was recorded", "min"),
     Field("hb_used_g_dl", "Hb at the draw, from this gas or an earlier measurement", "g/dL"),
     Field("hb_age_min", "How long before the draw Hb was measured", "min"),
+    Field("svo2_used_pct", "The venous saturation that the score used", "%"),
+    Field("svo2_sd_pct", "Its error, as a measure of mixed venous blood", "points"),
+    Field("svo2_source", "mixed_venous, svc, catheter or estimate", kind="text"),
+    Field("barometric_mmhg", "Barometric pressure, from the profile", "mmHg"),
     shown("pf_ratio_mmhg", "PaO2/FiO2", "mmHg", CYAN, "PaO2 / FiO2"),
     shown("oi", "OI", "", GREY, "Oxygenation index: mean airway pressure × FiO2 × 100 / PaO2", 1),
     shown(
@@ -87,24 +98,37 @@ FIELDS = (
 )
 
 
-def score_vq(draw: Draw, earlier: Sequence[Draw], model: VqNetwork) -> Row:
+def score_vq(
+    draw: Draw, earlier: Sequence[Draw], model: VqNetwork, around: Surroundings = _NOTHING_MORE
+) -> Row:
     """Scores an arterial gas. `earlier` holds the patient's earlier gases, oldest first."""
-    context = _context(draw)
-    if draw.phase in _OFF_THE_LUNG:
-        reason = f"arterial blood does not reflect the lung {_OFF_THE_LUNG[draw.phase]}"
-        return _abstention(reason, model) | context
+    context = _context(draw) | {"barometric_mmhg": around.barometric_mmhg}
+    if where := vq_objections.OFF_THE_LUNG.get(draw.phase):
+        return _abstention(f"arterial blood does not reflect the lung {where}", model) | context
+    measured = _measured(draw) | {"barometric_mmhg": around.barometric_mmhg}
+    case = _one_case(measured)
+    if in_kpa(case)[0]:  # even the plain ratios would be wrong
+        return _abstention(refusals(case)[0], model) | context
     context |= _indices(draw)
-    if draw.circulation is None:
-        reason = "the circulation is not known to be biventricular; state it in the patient's case"
+    if reason := (
+        vq_objections.mixing(draw)
+        or vq_objections.not_arterial(draw)
+        or vq_objections.changed_fio2(draw, around)
+    ):
         return _abstention(reason, model) | context
-    if draw.circulation != "biventricular":
-        reason = (
-            f"with this circulation ({draw.circulation}), mixing cannot be told from lung shunt"
-        )
-        return _abstention(reason, model) | context
-    measured = _measured(draw) | _second_gas(draw, earlier)
+
+    venous = _as_mixed_venous(around.venous, case) if around.venous else {}
+    measured |= _second_gas(draw, earlier, around.barometric_mmhg) | venous
     usual_vco2 = usual_vco2_ml_min(age_days=draw.age_days, bsa_m2=draw.bsa_m2)
-    return _row(estimate(_one_case(measured), model, usual_vco2), 0, model, decimals=4) | context
+    estimates = estimate(_one_case(measured), model, usual_vco2)
+    row = _row(estimates, 0, model, decimals=4) | context
+    if row["status"] == "scored":
+        note = vq_objections.right_to_left_note(draw)
+        row["note"] = f"{note}; {row['note']}" if "note" in row else note
+    if around.venous and estimates.used["svo2_pct"][0]:
+        row["svo2_used_pct"], row["svo2_sd_pct"] = venous["svo2_pct"], venous["svo2_sd_pct"]
+        row["svo2_source"] = around.venous.source
+    return row
 
 
 def score_table(table: Mapping[str, Column], model: VqNetwork, *, exact: bool) -> list[Row]:
@@ -115,8 +139,9 @@ def score_table(table: Mapping[str, Column], model: VqNetwork, *, exact: bool) -
     faults: dict[int, list[str]] = defaultdict(list)
     possible = {name: column.copy() for name, column in table.items()}
     for name, column in possible.items():
+        signal = SIGNALS.get(name.removeprefix("second_"))
         for case in np.flatnonzero(~np.isnan(column)).tolist():
-            if refusal := SIGNALS[name.removeprefix("second_")].refusal(column[case]):
+            if signal and (refusal := signal.refusal(column[case])):
                 faults[case].append(refusal)
                 column[case] = np.nan
     estimates = estimate(possible, model)
@@ -153,14 +178,26 @@ def _row(estimates: Estimates, case: int, model: VqNetwork, *, decimals: int) ->
 
 def _measured(draw: Draw) -> dict[str, float]:
     bedside = {name: reading.value for name, reading in draw.latest.items() if name in _BEDSIDE}
+    if fio2 := draw.latest.get("fio2"):
+        bedside["fio2_age_min"] = fio2.age_min
     return bedside | {name: value for name, value in draw.gas.items() if name in INPUTS}
+
+
+def _as_mixed_venous(venous: VenousSaturation, case: Mapping[str, Column]) -> dict[str, float]:
+    """Only blood from the pulmonary artery is what the lung receives."""
+    sd_pct = venous.sd_pct
+    if venous.source != "mixed_venous":
+        sd_pct = caval_sd_pct(arterial_so2_pct(case)[0] - venous.pct, sd_pct)
+    if not sd_pct <= SVO2_SD_RANGE_PCT[1]:
+        return {}
+    return {"svo2_pct": round(venous.pct, 4), "svo2_sd_pct": round(float(sd_pct), 4)}
 
 
 def _one_case(measured: Mapping[str, float]) -> dict[str, Column]:
     return {name: np.array([measured.get(name, np.nan)], dtype=float) for name in INPUTS}
 
 
-def _second_gas(draw: Draw, earlier: Sequence[Draw]) -> dict[str, float]:
+def _second_gas(draw: Draw, earlier: Sequence[Draw], barometric_mmhg: float) -> dict[str, float]:
     """The latest gas that plausibly shows the same lung at another FiO2."""
     now = _measured(draw)
     if not {"fio2", "po2_mmhg", "pco2_mmhg"} <= now.keys():
@@ -168,19 +205,17 @@ def _second_gas(draw: Draw, earlier: Sequence[Draw]) -> dict[str, float]:
     for other in reversed(earlier):
         if draw.time_ms - other.time_ms > SECOND_GAS_MAX_AGE_MIN * 60_000:
             break
-        if (other.site, other.phase, other.circulation) != (
-            "arterial",
-            draw.phase,
-            "biventricular",
-        ):
+        if (other.site, other.phase) != ("arterial", draw.phase):
             continue
-        then = _measured(other)
+        then = _measured(other) | {"barometric_mmhg": barometric_mmhg}
         step = then.get("fio2", math.nan) - now["fio2"]
         pco2_change = then.get("pco2_mmhg", math.nan) / now["pco2_mmhg"] - 1
         if (
             abs(step) >= SECOND_FIO2_STEP
             and abs(pco2_change) <= SECOND_GAS_PCO2_CHANGE
+            and then.get("fio2_age_min", 0) <= FIO2_CERTAIN_MIN
             and not refusals(_one_case(then))[0]
+            and not (vq_objections.mixing(other) or vq_objections.not_arterial(other))
         ):
             return {"second_fio2": then["fio2"], "second_po2_mmhg": then["po2_mmhg"]}
     return {}

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from oxywatch.models.lung.estimate import CAPNOGRAPHY, DILUTED, estimate
-from oxywatch.models.lung.inputs import INPUTS, REQUIRED, Cases
+from oxywatch.models.lung.inputs import MEASUREMENTS, REQUIRED, Cases, caval_sd_pct
 from oxywatch.models.lung.network import PARAMETERS, VqNetwork
 from oxywatch.models.lung.titration import predict_pao2_mmhg
 from oxywatch.models.oxygen import Column
 from oxywatch.training.findings import Finding
-from oxywatch.training.lung import cases
+from oxywatch.training.lung import cases, families
 from oxywatch.training.lung.plots import plot_recovery
 
 _ROUTINE = ("hb_g_dl", "so2_pct")
@@ -20,16 +20,25 @@ _SECOND = ("second_fio2", "second_po2_mmhg")
 INPUT_SETS = {
     "pH, PaO2, PaCO2, FiO2": (),
     "routine gas": _ROUTINE,
+    "routine gas, venous gas": (*_ROUTINE, "svo2_pct"),
     "routine gas, second FiO2": (*_ROUTINE, *_SECOND),
     "routine gas, capnography": (*_ROUTINE, CAPNOGRAPHY),
     "flow and calorimetry": _METABOLISM,
     "flow, calorimetry, second FiO2": (*_METABOLISM, *_SECOND),
     "flow, calorimetry, capnography": (*_METABOLISM, CAPNOGRAPHY),
     "the paper's ten": (*_METABOLISM, "pn2_mmhg"),
-    "everything": INPUTS,
+    "everything": MEASUREMENTS,
 }
 """What each bedside has beside pH, PaO2, PaCO2 and FiO2."""
+_FOR_OTHER_LUNGS = (
+    "routine gas",
+    "routine gas, venous gas",
+    "flow and calorimetry",
+    "the paper's ten",
+)
 _ZONE_1_PCT = (0, 20, 40)
+_SHUNT_FIGURES = "shunt: R² / intervals cover / their mean width"
+_CITIES_MMHG = {"Denver": 630.0, "Bogotá": 560.0}
 
 
 def unexplained(true: Column, found: Column) -> float:
@@ -61,6 +70,48 @@ def by_input_set(
         order = "shunt / logSD / meanV/Q / admixture"
         yield Finding(section, f"{label}: R²", "not offered", " / ".join(r2), order)
         yield Finding(section, f"{label}: 90% intervals cover", "none", " / ".join(covered), counts)
+        width = np.nanmean(found.values["shunt_pct_hi"] - found.values["shunt_pct_lo"])
+        yield Finding(section, f"{label}: width of shunt's interval", "none", f"{width:.1f}")
+
+
+def shunt_figures(truth: Cases, label: str, network: VqNetwork, rng: np.random.Generator) -> str:
+    measured = cases.keeping(cases.with_bedside_error(truth, rng), INPUT_SETS[label])
+    values = estimate(measured, network).values
+    r2 = 1 - unexplained(truth["shunt_pct"], values["shunt_pct"])
+    width = np.nanmean(values["shunt_pct_hi"] - values["shunt_pct_lo"])
+    return f"{r2:.3f} / {coverage(truth['shunt_pct'], values, 'shunt_pct'):.1%} / {width:.1f}"
+
+
+def other_lungs(network: VqNetwork, count: int, rng: np.random.Generator) -> Iterator[Finding]:
+    """Shunt in lungs that are not the paper's, and above all in those that training never saw."""
+    populations = {("Left out", _name(t)): families.family(t) for t in families.LEFT_OUT}
+    populations |= {
+        ("Left out, unsteady children", _name(trait)): families.family(
+            trait, families.unsteady, of=cases.reported_children
+        )
+        for trait in families.LEFT_OUT
+    }
+    populations |= {("Trained on", _name(t)): families.family(t) for t in families.TRAINED}
+    populations |= {
+        ("Altitude", city): families.family(families.breathing(mmhg))
+        for city, mmhg in _CITIES_MMHG.items()
+    }
+    for (section, name), population in populations.items():
+        lungs = cases.for_testing(population, count, rng)
+        for label in _FOR_OTHER_LUNGS:
+            figures = shunt_figures(lungs, label, network, rng)
+            yield Finding(section, f"{name}: {label}", "not offered", figures, _SHUNT_FIGURES)
+
+
+def caval_gas(truth: Cases, network: VqNetwork, rng: np.random.Generator) -> Finding:
+    """The SVC stands in for the pulmonary artery."""
+    caval = {**truth, "svo2_sd_pct": caval_sd_pct(truth["so2_pct"] - truth["svo2_pct"])}
+    figures = shunt_figures(caval, "routine gas, venous gas", network, rng)
+    return Finding("Bedside", "routine gas, SVC gas", "not offered", figures, _SHUNT_FIGURES)
+
+
+def _name(trait: families.Trait) -> str:
+    return trait.__name__.replace("_", " ")
 
 
 def plot_with_error(truth: Cases, network: VqNetwork, rng: np.random.Generator, path: Path) -> None:

@@ -4,12 +4,31 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from oxywatch.models.lung import forward
-from oxywatch.models.lung.inputs import INPUTS, REQUIRED, SECOND_FIO2_STEP, Cases, Flags, without
+from oxywatch.models.lung import blood, forward
+from oxywatch.models.lung.inputs import (
+    CONDITIONS,
+    INPUTS,
+    MEASUREMENTS,
+    REQUIRED,
+    SECOND_FIO2_STEP,
+    VENOUS_GAS_SD_PCT,
+    Cases,
+    Flags,
+    without,
+)
 from oxywatch.models.oxygen import Column
 
 Table = dict[str, Column]
 Population = Callable[[int, np.random.Generator], Table]
+
+UNSEEN_SHUNT = "unseen_shunt_pct"
+"""A cause: venous blood that reaches the arteries, though not through unventilated lung."""
+SECOND_SHUNT = "second_shunt_pct"
+"""A cause: the shunt at the second FiO2, where the lung has changed."""
+CORRECTED = "corrected_by_c"
+"""A cause: how far from 37 °C the analyser corrects its readings."""
+MISREAD = "misread "
+"""Before an input's name, a cause: the factor by which it misleads, even if read without error."""
 
 _TABLE_1 = {
     "shunt_pct": (0.0, 50.0),
@@ -39,22 +58,23 @@ _ABSOLUTE_SD = {
     "hb_g_dl": 0.3,
     "pn2_mmhg": 3.0,
 }
-_CEILINGS = {"so2_pct": 100.0, "fio2": 1.0, "second_fio2": 1.0}
+_CEILINGS = {"so2_pct": 100.0, "svo2_pct": 100.0, "fio2": 1.0, "second_fio2": 1.0}
+_KEPT = (*INPUTS, *forward.CAUSES, "venous_admixture_pct")
 _BATCH = 50_000
 
 
 def adults(count: int, rng: np.random.Generator) -> Table:
     """The paper's Table 1."""
     causes = {name: rng.uniform(low, high, count) for name, (low, high) in _TABLE_1.items()}
-    return causes | {"mean_vq": _log_uniform(0.3, 3.0, count, rng)}
+    return causes | {"mean_vq": log_uniform(0.3, 3.0, count, rng)}
 
 
 def children(count: int, rng: np.random.Generator) -> Table:
     """Table 1's lungs with a child's flow, a wider range of metabolism, and fetal haemoglobin."""
-    flow = _log_uniform(0.2, 5.0, count, rng)
+    flow = log_uniform(0.2, 5.0, count, rng)
     return adults(count, rng) | {
         "cardiac_output_l_min": flow,
-        "vco2_ml_min": flow * _log_uniform(8.0, 170.0, count, rng),
+        "vco2_ml_min": flow * log_uniform(8.0, 170.0, count, rng),
         "p50_mmhg": rng.uniform(18.0, 30.0, count),
         "hb_g_dl": rng.uniform(6.0, 23.0, count),
     }
@@ -70,6 +90,15 @@ def reported_children(count: int, rng: np.random.Generator) -> Table:
     return causes | {"vco2_ml_min": causes["rq"] * rng.uniform(55.0, 249.0, count) * bsa_m2}
 
 
+def at_any_altitude(population: Population, share: float = 1.0) -> Population:
+    def draw(count: int, rng: np.random.Generator) -> Table:
+        anywhere = rng.uniform(*blood.BAROMETRIC_RANGE_MMHG, count)
+        barometric = np.where(rng.random(count) < share, anywhere, blood.SEA_LEVEL_MMHG)
+        return population(count, rng) | {"barometric_mmhg": barometric}
+
+    return draw
+
+
 def simulate(
     population: Population,
     count: int,
@@ -82,12 +111,20 @@ def simulate(
     batches, found = [], 0
     while found < count:
         causes = population(min(_BATCH, 2 * (count - found) + 10), rng)
-        batch = causes | forward.solve(causes)
+        batch = _usual_conditions(len(causes["fio2"])) | causes | _solve(causes)
         batch = select(batch, np.flatnonzero(_in_training_range(batch))[: count - found])
-        batches.append(batch | _second_gas(batch, paired_share, rng))
+        batches.append(_as_shown(batch | _second_gas(batch, paired_share, rng)))
         found += len(batch["ph"])
         progress(found / count)
     return join(batches)
+
+
+def for_testing(
+    population: Population, count: int, rng: np.random.Generator, paired_share: float = 0.0
+) -> Table:
+    """Those of `count` cases that are in the test range."""
+    drawn = simulate(population, count, rng, paired_share=paired_share)
+    return select(drawn, in_test_range(drawn))
 
 
 def in_test_range(cases: Cases) -> Flags:
@@ -98,17 +135,18 @@ def in_test_range(cases: Cases) -> Flags:
 
 def with_bedside_error(cases: Cases, rng: np.random.Generator) -> Table:
     """The model's inputs, each with independent Gaussian error."""
-    measured = {}
-    for name in INPUTS:
+    measured = {name: cases[name] for name in CONDITIONS}
+    absolute_sd = _ABSOLUTE_SD | {"svo2_pct": cases["svo2_sd_pct"]}
+    for name in MEASUREMENTS:
         true = cases[name]
-        sd = _RELATIVE_SD[name] * true if name in _RELATIVE_SD else _ABSOLUTE_SD[name]
+        sd = _RELATIVE_SD[name] * true if name in _RELATIVE_SD else absolute_sd[name]
         measured[name] = np.clip(true + sd * rng.standard_normal(len(true)), 0, _CEILINGS.get(name))
     return measured
 
 
 def keeping(cases: Cases, optional: Sequence[str]) -> Table:
     """The inputs of a bedside that has only these beside the required ones."""
-    absent = tuple(name for name in INPUTS if name not in (*REQUIRED, *optional))
+    absent = tuple(name for name in MEASUREMENTS if name not in (*REQUIRED, *optional))
     return without({name: cases[name] for name in INPUTS}, absent)
 
 
@@ -120,7 +158,29 @@ def join(tables: Sequence[Table]) -> Table:
     return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
 
 
-def _log_uniform(low: float, high: float, count: int, rng: np.random.Generator) -> Column:
+def _usual_conditions(count: int) -> Table:
+    usual = blood.SEA_LEVEL_MMHG, 0.0, VENOUS_GAS_SD_PCT
+    return {name: np.full(count, value) for name, value in zip(CONDITIONS, usual, strict=True)}
+
+
+def _solve(causes: Table) -> Table:
+    shunt_pct = causes["shunt_pct"]
+    shunt_pct = shunt_pct + causes.get(UNSEEN_SHUNT, 0.0) * (1 - shunt_pct / 100)
+    return forward.solve(causes | {"shunt_pct": shunt_pct})
+
+
+def _as_shown(cases: Table) -> Table:
+    """What instruments that were free of error would show, beside the lung's true parameters."""
+    shown = {name: cases[name] for name in _KEPT}
+    if (degrees := cases.get(CORRECTED)) is not None:
+        for name in ("po2_mmhg", "second_po2_mmhg"):
+            shown[name] = cases[name] * np.exp(degrees * blood.log_po2_per_degree(cases[name])[0])
+        shown["pco2_mmhg"] = cases["pco2_mmhg"] * np.exp(degrees * blood.LOG_PCO2_PER_DEGREE)
+        shown["ph"] = cases["ph"] + degrees * blood.PH_PER_DEGREE
+    return shown | {name: shown[name] * cases.get(MISREAD + name, 1.0) for name in MEASUREMENTS}
+
+
+def log_uniform(low: float, high: float, count: int, rng: np.random.Generator) -> Column:
     return np.exp(rng.uniform(np.log(low), np.log(high), count))
 
 
@@ -150,5 +210,6 @@ def _second_gas(cases: Table, share: float, rng: np.random.Generator) -> Table:
         fio2[redraw] = rng.uniform(*_TABLE_1["fio2"], redraw.sum())
         redraw = np.abs(fio2 - cases["fio2"]) < SECOND_FIO2_STEP
     po2_mmhg = np.full(count, np.nan)
-    po2_mmhg[paired] = forward.solve(select(cases | {"fio2": fio2}, paired))["po2_mmhg"]
+    changes = {"fio2": fio2, "shunt_pct": cases.get(SECOND_SHUNT, cases["shunt_pct"])}
+    po2_mmhg[paired] = _solve(select(cases | changes, paired))["po2_mmhg"]
     return {"second_fio2": np.where(np.isnan(po2_mmhg), np.nan, fio2), "second_po2_mmhg": po2_mmhg}

@@ -7,17 +7,24 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from oxywatch.models.lung.features import features
-from oxywatch.models.lung.inputs import without
+from oxywatch.models.lung.inputs import SVO2_SD_RANGE_PCT, without
 from oxywatch.models.lung.network import ENDS, FILE_NAME, FORMAT, TARGETS
 from oxywatch.training.findings import Report
-from oxywatch.training.lung import cases
+from oxywatch.training.lung import cases, families
 from oxywatch.training.lung.perceptron import Matrix, Perceptron, fit, shuffled_rows
 
 ADULT_CASES = 2_010_000
 CHILD_CASES = 400_000
-PASSES = 10
+IRREGULAR_CASES = 1_600_000
+PASSES = 8
 HIDDEN = (128, 128, 128)
 _PAIRED_SHARE = 0.2
+_SHARE_AT_ALTITUDE = 0.35
+_REGULAR = "regular"
+"""Marks the log-normal lungs. They teach only the means: an interval has to hold for any lung."""
+_TAIL = 0.04
+"""What each end of an interval leaves out in training. The rest of a 90% interval's 5% is kept for
+the ways in which real lungs differ from all of ours."""
 _CHANCE_UNKNOWN = {
     ("hb_g_dl",): 0.2,
     ("so2_pct",): 0.3,
@@ -25,31 +32,36 @@ _CHANCE_UNKNOWN = {
     ("rq",): 0.4,
     ("pn2_mmhg",): 0.6,
     ("mean_alveolar_pco2_mmhg",): 0.7,
+    ("svo2_pct",): 0.6,
 }
 
 
 def train(out: Path, *, seed: int, quick: bool, report: Report) -> Path:
     """Writes the weights into the folder `out`, and returns their path."""
-    share = 0.01 if quick else 1.0
     rng = np.random.default_rng(seed)
-    adults = cases.simulate(
-        cases.adults,
-        round(share * ADULT_CASES),
-        rng,
-        paired_share=_PAIRED_SHARE,
-        progress=lambda done: report("Simulating adults", 0.4 * done),
-    )
-    children = cases.simulate(
-        cases.children,
-        round(share * CHILD_CASES),
-        rng,
-        paired_share=_PAIRED_SHARE,
-        progress=lambda done: report("Simulating children", 0.4 + 0.1 * done),
-    )
-    network = fit_network(cases.join([adults, children]), PASSES, rng, report)
+    network = fit_network(training_lungs(0.01 if quick else 1.0, rng, report), PASSES, rng, report)
     path = out / FILE_NAME
     path.write_bytes(to_onnx(network))
     return path
+
+
+def training_lungs(share: float, rng: np.random.Generator, report: Report) -> cases.Table:
+    tables: list[cases.Table] = []
+    for population, count in (
+        (cases.adults, ADULT_CASES),
+        (cases.children, CHILD_CASES),
+        (families.irregular, IRREGULAR_CASES),
+    ):
+        table = cases.simulate(
+            cases.at_any_altitude(population, _SHARE_AT_ALTITUDE),
+            round(share * count),
+            rng,
+            paired_share=_PAIRED_SHARE,
+            progress=lambda done: report("Simulating lungs", (len(tables) + done) / 6),
+        )
+        regular = np.full(len(table["ph"]), float(population is not families.irregular))
+        tables.append(table | {_REGULAR: regular})
+    return cases.join(tables)
 
 
 def fit_network(
@@ -96,6 +108,7 @@ def _bedside_blocks(
     """The lungs over and over, each time with fresh errors and other inputs missing."""
     for rows in shuffled_rows(len(lungs["ph"]), rng):
         truth = cases.select(lungs, rows)
+        truth["svo2_sd_pct"] = cases.log_uniform(*SVO2_SD_RANGE_PCT, len(rows), rng)
         measured = cases.with_bedside_error(truth, rng)
         ratio = measured["mean_alveolar_pco2_mmhg"] / measured["pco2_mmhg"]
         for names, chance in _CHANCE_UNKNOWN.items():
@@ -104,15 +117,17 @@ def _bedside_blocks(
         hidden = np.isnan(measured["mean_alveolar_pco2_mmhg"])
         truth["alveolar_pco2_ratio"] = np.where(hidden, ratio, np.nan)
         targets = np.column_stack([truth[name] for name in TARGETS] * len(ENDS))
+        if _REGULAR in truth:
+            targets[truth[_REGULAR] > 0, len(TARGETS) :] = np.nan
         yield features(measured), targets.astype(np.float32)
 
 
 def _mean_and_centiles(outputs: Matrix, targets: Matrix) -> Matrix:
-    """Squared error for the means, and pinball loss for the 5th and 95th centiles."""
+    """Squared error for the means, and pinball loss for the ends of the intervals."""
     slope = outputs - targets
     width = len(TARGETS)
     slope[:, width:] = slope[:, width:] > 0
-    slope[:, width : 2 * width] -= 0.05
-    slope[:, 2 * width :] -= 0.95
+    slope[:, width : 2 * width] -= _TAIL
+    slope[:, 2 * width :] -= 1 - _TAIL
     slope[np.isnan(targets)] = 0
     return slope

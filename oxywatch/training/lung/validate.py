@@ -35,8 +35,7 @@ def validate(
     rng = np.random.default_rng([seed, 1])
 
     def test_set(population: cases.Population, count: int) -> cases.Table:
-        drawn = cases.simulate(population, count, rng, paired_share=1.0)
-        return cases.select(drawn, cases.in_test_range(drawn))
+        return cases.for_testing(population, count, rng, paired_share=1.0)
 
     report("Simulating the test sets", 0.0)
     drawn = round(share * TEST_CASES)
@@ -52,12 +51,15 @@ def validate(
 
     report("Scoring with bedside error", 0.85)
     findings += bedside.by_input_set("Bedside", adults, network, rng)
+    findings.append(bedside.caval_gas(adults, network, rng))
     findings += bedside.by_input_set("Bedside, children, wide range", children, network, rng)
     findings += bedside.dead_space(adults, network, rng)
     findings.append(bedside.titration(adults, network, round(share * _TITRATED), rng))
     bedside.plot_with_error(adults, network, rng, out / "bedside.png")
     reported = test_set(cases.reported_children, drawn // 2)
     findings += bedside.by_input_set("Bedside, children, reported range", reported, network, rng)
+    report("Scoring other families of lungs", 0.93)
+    findings += bedside.other_lungs(network, drawn // 10, rng)
     return findings
 
 

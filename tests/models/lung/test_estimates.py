@@ -9,14 +9,13 @@ from oxywatch.models.lung.exact import UNFITTED, refine
 from oxywatch.models.lung.inputs import PAPER_INPUTS
 from oxywatch.models.lung.network import PARAMETERS, VqNetwork
 from oxywatch.models.lung.titration import predict_pao2_mmhg
-from oxywatch.training.lung import bedside, cases
+from oxywatch.training.lung import bedside, cases, families
 
 NETWORK = VqNetwork.load()
 
 
 def lungs(population, count, paired_share=0.0):
-    drawn = cases.simulate(population, count, np.random.default_rng(77), paired_share=paired_share)
-    return cases.select(drawn, cases.in_test_range(drawn))
+    return cases.for_testing(population, count, np.random.default_rng(77), paired_share)
 
 
 @pytest.fixture(scope="module")
@@ -47,13 +46,43 @@ def test_a_routine_gas_gives_shunt_and_withholds_log_sd(adults):
 
 
 @pytest.mark.parametrize("label", bedside.INPUT_SETS)
-def test_intervals_cover_nine_cases_in_ten(adults, label):
+def test_intervals_cover_at_least_nine_of_the_papers_cases_in_ten(adults, label):
     truth = cases.select(adults, ~np.isnan(adults["second_fio2"]))
     values = at_the_bedside(truth, bedside.INPUT_SETS[label]).values
     given = [name for name in PARAMETERS if not np.isnan(values[name]).all()]
     assert {"shunt_pct", "mean_vq"} <= set(given)
     for name in given:
-        assert 0.87 <= bedside.coverage(truth[name], values, name) <= 0.93
+        assert bedside.coverage(truth[name], values, name) >= 0.9
+
+
+def test_a_venous_gas_makes_up_for_most_of_what_a_routine_gas_lacks(adults):
+    assert (
+        r2(adults, at_the_bedside(adults, ("hb_g_dl", "so2_pct", "svo2_pct")), "shunt_pct") > 0.85
+    )
+
+
+@pytest.mark.parametrize("trait", [*families.LEFT_OUT, *families.TRAINED])
+def test_shunt_intervals_hold_for_lungs_that_are_not_wests(trait):
+    truth = lungs(families.family(trait), 1500)
+    for label in ("routine gas", "routine gas, venous gas", "flow and calorimetry"):
+        values = at_the_bedside(truth, bedside.INPUT_SETS[label]).values
+        assert bedside.coverage(truth["shunt_pct"], values, "shunt_pct") >= 0.85
+    assert np.nanmean(values["shunt_pct_hi"] - values["shunt_pct_lo"]) < 30
+
+
+def test_no_family_that_measures_the_intervals_is_trained_on():
+    assert not set(families.LEFT_OUT) & set(families.TRAINED)
+
+
+def test_a_shunt_beyond_the_papers_range_is_inside_its_interval():
+    def severe(lungs, rng):
+        return {"shunt_pct": rng.uniform(52, 72, len(lungs["fio2"]))}
+
+    truth = cases.simulate(families.family(severe), 1000, np.random.default_rng(77))
+    values = at_the_bedside(truth, bedside.INPUT_SETS["flow and calorimetry"]).values
+
+    assert bedside.coverage(truth["shunt_pct"], values, "shunt_pct") >= 0.85
+    assert np.nanmin(values["shunt_pct_hi"] - values["shunt_pct_lo"]) > 8
 
 
 def test_children_with_fetal_haemoglobin_are_scored_as_well_as_adults():
@@ -62,7 +91,9 @@ def test_children_with_fetal_haemoglobin_are_scored_as_well_as_adults():
     assert r2(truth, at_the_bedside(truth, PAPER_INPUTS), "shunt_pct") > 0.9
 
 
-@pytest.mark.parametrize("population", [cases.adults, cases.children])
+@pytest.mark.parametrize(
+    "population", [cases.adults, cases.children, cases.at_any_altitude(cases.adults)]
+)
 def test_refinement_recovers_every_lung_from_inputs_free_of_error(population):
     truth = lungs(population, 800)
     given = cases.keeping(truth, PAPER_INPUTS)
@@ -102,6 +133,12 @@ def test_predicted_pao2_passes_through_the_gas_and_rises_less_in_a_shunt():
     assert shunting[1] == uneven[1] == pytest.approx(60)
     assert (np.diff(shunting) > 0).all()
     assert shunting[-1] < 150 < uneven[-1]
+
+
+def test_predicted_pao2_stays_below_the_thin_air_that_was_breathed():
+    well = score(po2_mmhg=150.0, shunt_pct=2, shunt_pct_lo=0, shunt_pct_hi=4, barometric_mmhg=560)
+    (on_oxygen,) = predict_pao2_mmhg(well, np.array([1.0]))
+    assert 380 < on_oxygen < 560 - 47 - 40
 
 
 def test_pao2_is_not_predicted_from_an_abstention_or_for_an_impossible_fio2():

@@ -10,7 +10,7 @@ from oxywatch.models.lung.estimate import estimate
 from oxywatch.models.lung.exact import refine
 from oxywatch.models.lung.inputs import INPUTS
 from oxywatch.models.lung.network import VqNetwork
-from oxywatch.training.lung import cases
+from oxywatch.training.lung import cases, families
 from tests.places import SHARED
 
 REFERENCE = SHARED / "facts/lung_cases.csv"
@@ -105,6 +105,35 @@ def test_oxygen_corrects_low_vq_but_not_shunt():
     shunting = solve(shunt_pct=45, fio2=[0.21, 1.0])["po2_mmhg"]
     assert uneven[0] < 70 and uneven[1] > 600
     assert shunting[1] < 80
+
+
+def test_a_perfect_lung_on_oxygen_gives_the_air_pressure_less_water_and_co2():
+    perfect = {name: np.array([value], float) for name, value in HEALTHY.items()}
+    perfect |= {"shunt_pct": np.zeros(1), "fio2": np.ones(1), "barometric_mmhg": np.array([560.0])}
+    gas = forward.solve(perfect)
+    assert gas["po2_mmhg"] + gas["pco2_mmhg"] == pytest.approx(560 - 47, abs=1)
+
+
+def test_a_feverish_gas_reads_lower_once_the_analyser_has_cooled_it():
+    causes = {name: np.full(2, float(value)) for name, value in HEALTHY.items()}
+    gas = forward.solve(causes | {"temp_c": np.array([37.0, 40.0])})
+    # The customary corrections are 4.4% of PCO2 and about 6% of PO2 for each degree.
+    assert gas["pco2_mmhg"][0] / gas["pco2_mmhg"][1] == pytest.approx(1.044**3, rel=0.02)
+    assert gas["po2_mmhg"][0] / gas["po2_mmhg"][1] == pytest.approx(1.06**3, rel=0.04)
+
+
+def test_a_log_normal_given_as_any_other_shape_gives_the_same_gas():
+    flow = np.exp(-((np.log(forward.VQ_SCALE / 0.85) / 0.9) ** 2) / 2)
+    causes = {name: np.array([value], float) for name, value in HEALTHY.items()}
+    shaped = forward.solve(causes | {forward.FLOW_SHARES: (flow / flow.sum())[None]})
+    for name, column in solve(log_sd=0.9).items():
+        assert shaped[name] == pytest.approx(column, rel=1e-3), name
+
+
+def test_a_shoulder_of_low_vq_is_no_shunt_and_yields_to_oxygen():
+    lungs = families.family(families.low_shoulder)(200, np.random.default_rng(1))
+    lungs |= {"shunt_pct": np.zeros(200), "fio2": np.ones(200)}
+    assert np.nanmedian(forward.solve(lungs)["po2_mmhg"]) > 500
 
 
 def test_an_infant_has_the_gas_of_an_adult_with_the_same_co2_per_litre_of_blood():

@@ -50,8 +50,9 @@ def test_shunt_rises_as_pao2_falls():
 
 def test_a_shunt_near_the_models_limit_says_that_it_may_be_larger():
     flow = {"fio2": 1.0, "vco2_ml_min": 12.0, "cardiac_output_l_min": 0.6}
-    assert "above 50%" in score({"po2_mmhg": 45.0}, flow)["note"]
-    assert "above 50%" not in score()["note"]
+    row = score({"po2_mmhg": 35.0}, flow)
+    assert "may be larger" in row["note"] and "may be larger" not in score()["note"]
+    assert row["shunt_pct_lo"] <= 60 and row["shunt_pct_hi"] > 75
 
 
 @pytest.mark.parametrize("po2_mmhg", [50.0, 65.0, 80.0])
@@ -194,6 +195,4 @@ def test_a_guessed_vco2_sharpens_shunt_and_keeps_its_interval_honest():
     shunt = truth["shunt_pct"]
 
     assert np.nanvar(guided["shunt_pct"] - shunt) < 0.7 * np.nanvar(blind["shunt_pct"] - shunt)
-    assert (
-        0.87 < np.mean((guided["shunt_pct_lo"] <= shunt) & (shunt <= guided["shunt_pct_hi"])) < 0.93
-    )
+    assert np.mean((guided["shunt_pct_lo"] <= shunt) & (shunt <= guided["shunt_pct_hi"])) > 0.9

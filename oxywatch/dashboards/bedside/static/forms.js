@@ -106,8 +106,8 @@ export function enterGas(bed) {
       amount("FiO2 (0.21 to 1)", "fio2"),
     ],
     action: "Save gas",
-    save: ({ site, ago, ...values }) =>
-      enter("gas", bed.patient, { site, sample, ...numbers(values) }, timeOf(ago)),
+    save: ({ site, ago, ...values }, confirmed) =>
+      enter("gas", bed.patient, { site, sample, ...numbers(values) }, { ...timeOf(ago), confirmed }),
   });
 }
 

@@ -7,11 +7,15 @@ import { cells, panel, table } from "./parts.js";
 import { ago, capital, dotted, modelOrigin, moment, number, percent } from "./words.js";
 
 const ESTIMATES = [
-  { name: "shunt_pct", label: "Shunt", unit: "%", decimals: 0, most: 60 },
-  { name: "venous_admixture_pct", label: "Venous admixture", unit: "%", decimals: 0, most: 60 },
+  { name: "shunt_pct", label: "Shunt", unit: "%", decimals: 0, most: 80 },
+  { name: "venous_admixture_pct", label: "Venous admixture", unit: "%", decimals: 0, most: 80 },
   { name: "mean_vq", label: "Mean V/Q", unit: "", decimals: 2, most: 3 },
   { name: "log_sd", label: "Spread (logSD)", unit: "", decimals: 2, most: 2.5 },
 ];
+
+const VENOUS_SOURCES = { mixed_venous: "mixed venous gas", svc: "SVC gas", catheter: "catheter", estimate: "estimated" };
+const INERT_GAS_CHECK = "An earlier model, against inert gases in ten adults: r 0.79, error 9.1 points, and its " +
+  "intervals held 5 of 10. Intervals are now wider, but unchecked in patients.";
 
 const askTitration = remembered("titration");
 let titrating = null;
@@ -44,7 +48,12 @@ export function lungPanel(bed, stay) {
       h("dd", dotted(
         `FiO2 ${number(score.fio2, 2)} (${number(score.fio2_age_min)} min old)`,
         score.hb_used_g_dl ? `Hb ${number(score.hb_used_g_dl, 1)} (${number(score.hb_age_min)} min old)` : "Hb unknown",
-        `PaO2 ${number(score.po2_mmhg)}`, `PaCO2 ${number(score.pco2_mmhg)}`, `pH ${number(score.ph, 2)}`))),
+        `PaO2 ${number(score.po2_mmhg)}`, `PaCO2 ${number(score.pco2_mmhg)}`, `pH ${number(score.ph, 2)}`,
+        score.svo2_source
+          ? `SvO2 ${number(score.svo2_used_pct)} ± ${number(score.svo2_sd_pct)} (${VENOUS_SOURCES[score.svo2_source]})`
+          : "SvO2 not used",
+        score.barometric_mmhg && `air ${number(score.barometric_mmhg)} mmHg`)),
+      h("dt", "In real lungs"), h("dd", INERT_GAS_CHECK)),
     titration(bed),
   ]);
 }
