@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from oxywatch.monitor.kit import Kit
 from oxywatch.replay.recording import from_events
 from oxywatch.replay.scoring import score_each
 from oxywatch.replay.simulation.course import Truth
-from oxywatch.replay.simulation.scenario_file import Operation, Scenario
+from oxywatch.replay.simulation.scenario_file import Operation, Scenario, Sensors
 from oxywatch.replay.simulation.scenarios import Simulation, simulate
 
 OURS, DO2I, SVO2 = "o2_ alerts", "DO2i < 280", "SvO2 < 65"
@@ -33,6 +34,7 @@ Episode = tuple[int, int]
 
 def operations(*, mild_c=(30, 35), deep_c=(19, 24), **settings) -> Scenario:
     """Half the operations have no fault, and an eighth have each of the four."""
+    settings = {"sensors": "clean"} | settings
     groups = [
         Operation(nadir_c=mild_c, fault="low_flow", **settings),
         Operation(nadir_c=mild_c, fault="haemodilution", **settings),
@@ -43,9 +45,10 @@ def operations(*, mild_c=(30, 35), deep_c=(19, 24), **settings) -> Scenario:
     return Scenario(version=1, group=groups)
 
 
-# Only the first was used to choose rules and thresholds, with seeds below 100.
+# Rules and thresholds were chosen on seeds below 100.
 SETTINGS = {
-    "usual": (operations(), {}),
+    "usual": (operations(sensors=None), {}),
+    "clean": (operations(), {}),
     "half the noise": (operations(), {"noise": 0.5}),
     "twice the noise": (operations(), {"noise": 2.0}),
     "a sample every 10 s": (operations(), {"interval_s": 10}),
@@ -55,6 +58,7 @@ SETTINGS = {
     "slow faults, to 36 °C": (operations(mild_c=(33, 36), build_min=(25, 30)), {}),
     "fast, deep faults": (operations(build_min=(10, 15), supply_ratio=(0.5, 0.6)), {}),
 }
+FLAWED = {name: (operations(sensors=name), {}) for name in get_args(Sensors)[1:]}
 
 
 @dataclass
@@ -108,8 +112,8 @@ class Tally:
 
 
 def safe_minutes(truth: Truth) -> np.ndarray:
-    """Bypass away from any fault or event. Surgical dips in flow count as safe."""
-    safe = np.array(truth.phase) == "bypass"
+    """Bypass away from any fault or event. Surgical dips in flow and weaning count as safe."""
+    safe = np.isin(truth.phase, ("bypass", "weaning"))
     if truth.fault:
         safe[truth.onset_min : truth.onset_min + truth.build_min + UNSAFE_AFTER_BUILD_MIN] = False
     for start, end in truth.events_min:
@@ -151,7 +155,7 @@ def measure(simulation: Simulation, kit: Kit) -> dict[str, Tally]:
             if row["rule"].startswith("o2_")
         ]
         tallies[OURS].add(episodes, truth)
-        on_bypass = [row for row in scored.rows("minutes") if row["phase"] == "bypass"]
+        on_bypass = [row for row in scored.rows("minutes") if row["phase"] in ("bypass", "weaning")]
         for name, (column, limit) in LIMITS.items():
             below = np.zeros(len(truth.phase), dtype=bool)
             below[[minute(r["time"]) for r in on_bypass if r.get(column, limit) < limit]] = True
@@ -178,6 +182,82 @@ def targets(tallies: dict[str, Tally]) -> dict[str, tuple[str, bool]]:
             warning >= max(5, 2 * rival),
         ),
     }
+
+
+def flawed_targets(tallies: dict[str, Tally]) -> dict[str, tuple[str, bool]]:
+    ours = tallies[OURS]
+    hourly = 60 * ours.false_alerts / ours.safe_min
+    return {
+        "events caught, ≥ 95%": (
+            f"{ours.caught:.1%} of {ours.events.total()}",
+            ours.caught >= 0.95,
+        ),
+        "median warning, ≥ 5 min": (f"{ours.median_warning_min:g}", ours.median_warning_min >= 5),
+        "false alerts an hour, ≤ 0.1": (f"{hourly:.3f}", hourly <= 0.1),
+    }
+
+
+def followed(group: Operation, count: int, seed: int, kit: Kit, **sensors):
+    """Each operation's truth, its rows by minute, and when each supply or pump alert stood."""
+    simulation = simulate(Scenario(version=1, group=[group]), patients=count, seed=seed, **sensors)
+
+    def minute(time: str) -> float:
+        return (datetime.fromisoformat(time) - simulation.start).total_seconds() / 60
+
+    for scored in score_each(from_events(simulation.events), kit):
+        alerts = [
+            (row["rule"], minute(row["start"]), minute(row["end"]) if "end" in row else np.inf)
+            for row in scored.rows("alerts")
+            if row["rule"].startswith(("o2_", "pump_"))
+        ]
+        rows = {int(minute(row["time"])): row for row in scored.rows("minutes")}
+        yield simulation.truth[scored.minutes[0].patient], rows, alerts
+
+
+def ending_targets(count: int, seed: int, kit: Kit, **sensors) -> dict[str, tuple[str, bool]]:
+    """Weans that nobody declares, and the faults that look most like them."""
+    alerted = added = reruns = 0
+    for truth, rows, alerts in followed(Operation(declared="late"), count, seed, kit, **sensors):
+        began = truth.phase.index("weaning")
+        alerted += any(start > began + 1 for _, start, _ in alerts)
+        totals = [row["deficit_min"] for row in rows.values() if "deficit_min" in row]
+        added += totals[-1] > rows[began - 1]["deficit_min"]
+        reruns += any(row.get("pump_run", 0) > 1 for row in rows.values())
+
+    low_flow = Operation(fault="low_flow", rewarmed=True, build_min=(1, 30))
+    low = sum(
+        any(
+            truth.onset_min < start < truth.onset_min + truth.build_min + 6
+            for _, start, _ in alerts
+        )
+        for truth, _, alerts in followed(low_flow, count, seed + 1, kit, **sensors)
+    )
+    failure = Operation(fault="pump_failure", rewarmed=True)
+    # The pump stops a quarter of the way through the minute of onset.
+    stops = sum(
+        any(
+            rule == "pump_stopped" and 0 < start - truth.onset_min <= 2.25
+            for rule, start, _ in alerts
+        )
+        for truth, _, alerts in followed(failure, count, seed + 2, kit, **sensors)
+    )
+    return {
+        "weans that alert, ≤ 5%": (f"{alerted / count:.1%}", alerted <= 0.05 * count),
+        "weans that add deficit, none": (f"{added} of {count}", not added),
+        "second runs, none": (f"{reruns}", not reruns),
+        "warm low flows alert, ≥ 95%": (f"{low / count:.1%}", low >= 0.95 * count),
+        "pump failures in 2 min, ≥ 95%": (f"{stops / count:.1%}", stops >= 0.95 * count),
+    }
+
+
+def print_verdicts(verdicts: dict[str, dict[str, tuple[str, bool]]]) -> bool:
+    """Gives whether all were met."""
+    rows = [
+        [name, *(figure if met else f"**{figure}, missed**" for figure, met in verdict.values())]
+        for name, verdict in verdicts.items()
+    ]
+    print_table(["setting", *next(iter(verdicts.values()))], rows)
+    return all(met for verdict in verdicts.values() for _, met in verdict.values())
 
 
 def print_table(header: list[str], rows: list[list[str]]) -> None:
@@ -212,18 +292,24 @@ def main() -> None:
         parser.error("fewer than 40 operations hold too few events")
     kit = Kit.load(profiles=options.profile)
     results = {}
-    for seed, (name, (scenario, sensors)) in enumerate(SETTINGS.items(), options.seed):
+    for seed, (name, (scenario, sensors)) in enumerate((SETTINGS | FLAWED).items(), options.seed):
         print(f"Scoring: {name}", file=sys.stderr)
         simulation = simulate(scenario, patients=options.operations, seed=seed, **sensors)
         results[name] = measure(simulation, kit)
     print_comparison(results["usual"])
-    verdicts = {name: targets(tallies) for name, tallies in results.items()}
-    rows = [
-        [name, *(figure if met else f"**{figure}, missed**" for figure, met in verdict.values())]
-        for name, verdict in verdicts.items()
+    print_comparison(results["clean"])
+    endings = {
+        f"a sample every {interval_s} s": ending_targets(
+            options.operations, options.seed + 100 + interval_s, kit, interval_s=interval_s
+        )
+        for interval_s in (60, 15)
+    }
+    met = [
+        print_verdicts({name: targets(results[name]) for name in SETTINGS}),
+        print_verdicts({name: flawed_targets(results[name]) for name in FLAWED}),
+        print_verdicts(endings),
     ]
-    print_table(["setting", *verdicts["usual"]], rows)
-    sys.exit(not all(met for verdict in verdicts.values() for _, met in verdict.values()))
+    sys.exit(not all(met))
 
 
 if __name__ == "__main__":

@@ -97,7 +97,7 @@ def what_if(
     temp: Annotated[float, typer.Option(help="Temperature now, °C.")],
     sao2: Annotated[float, typer.Option(help="SaO2, %.")] = 99.5,
     svo2: Annotated[
-        float | None, typer.Option(help="SvO2 now, %. Without it, uptake starts at demand.")
+        float | None, typer.Option(help="SvO2 now, %. The child's own demand is learned from it.")
     ] = None,
     to_ci: Annotated[float | None, typer.Option(help="The planned flow index.")] = None,
     to_hb: Annotated[float | None, typer.Option(help="The planned Hb.")] = None,
@@ -105,18 +105,16 @@ def what_if(
     over: Annotated[int, typer.Option(help="Minutes that the change takes.")] = 1,
     minutes: Annotated[int, typer.Option(help="How far to look ahead.")] = 30,
     oer_limit: Annotated[
-        float | None, typer.Option(help="The most extraction to accept; else the alert's limit.")
+        float | None, typer.Option(help="The most extraction to accept; else what ends the alert.")
     ] = None,
     model: Model = None,
 ) -> None:
     """Print a CSV of extraction after a planned change, and the flow or Hb that meets demand."""
     import numpy as np
 
-    from oxywatch.models.garix import whatif
-    from oxywatch.models.oxygen import extraction_ratio
+    from oxywatch.models.garix import own_demand, whatif
+    from oxywatch.models.oxygen import extraction_ratio, oxygen_delivery_ml_min_m2
     from oxywatch.monitor.chart.cases import Case
-    from oxywatch.monitor.chart.minutes import alert_demand_vo2i
-    from oxywatch.monitor.signals import SIGNALS
 
     _refuse_impossible(
         ci_l_min_m2=(ci, to_ci),
@@ -131,37 +129,39 @@ def what_if(
             raise InputError("SvO2 must be below SaO2")
         oer = float(extraction_ratio(sao2_pct=np.array(sao2), svo2_pct=np.array(svo2)))
     garix, child = _load(model), whatif.Child(age_days=age_days, weight_kg=weight_kg)
-    history = whatif.steady_state(
-        garix, child, ci_l_min_m2=ci, hb_g_dl=hb, sao2_pct=sao2, temp_c=temp, oer=oer
-    )
+    now = {"ci_l_min_m2": ci, "hb_g_dl": hb, "sao2_pct": sao2}
+    known = None
+    if oer is None and ci > 0:
+        known = float(whatif.starting_vo2i(garix, child, np.array(temp)))
+        do2i = oxygen_delivery_ml_min_m2(**{name: np.array(x) for name, x in now.items()})
+        oer = known / float(do2i)
+    history = whatif.steady_state(garix, child, **now, temp_c=temp, oer=oer)
     plan = whatif.Plan(ci_l_min_m2=to_ci, hb_g_dl=to_hb, temp_c=to_temp, over_min=over)
-    outlook = whatif.what_if(garix, child, history, plan, minutes)
-    # The monitor's own demand and limit, so that the flow named here is the screen's target.
-    alert_demand = alert_demand_vo2i(outlook.demand_vo2i, outlook.temp_c)[-1]
+    outlook = whatif.what_if(garix, child, history, plan, minutes, own_demand_vo2i=known)
     if oer_limit is None:
         case = Case(age_days=age_days, weight_kg=weight_kg)
-        oer_limit = configured_kit().profile(case).limit("o2_supply_low", case)
+        rule = configured_kit().profile(case).thresholds(case)["o2_supply_low"]
+        oer_limit = round((rule.limit - rule.hysteresis) / own_demand.SPARE, 4)
     need = whatif.to_meet_demand(
-        demand_vo2i=alert_demand,
+        demand_vo2i=outlook.alert_demand_vo2i[-1],
         ci_l_min_m2=outlook.ci_l_min_m2[-1],
         hb_g_dl=outlook.hb_g_dl[-1],
         sao2_pct=sao2,
         oer_limit=oer_limit,
     )
 
-    hb_needed = f"Hb {need.hb_g_dl:.1f}"
-    if need.hb_g_dl > SIGNALS["hb_g_dl"].high:
-        hb_needed = "more Hb than blood can hold"
+    by_hb = f", or Hb {need.hb_g_dl:.1f} at a flow index of {outlook.ci_l_min_m2[-1]:.2f}."
+    if need.hb_g_dl > own_demand.MOST_HB_G_DL:
+        by_hb = ". Transfusion alone cannot do it."
     columns = asdict(outlook)
     print(*columns, sep=",")
     for row in zip(*columns.values(), strict=True):
         print(*("" if np.isnan(value) else f"{value:.4g}" for value in row), sep=",")
     print(
-        f"At minute {minutes}, GARIX puts demand at {outlook.demand_vo2i[-1]:.0f} mL/min/m², and "
-        f"alerts allow for {alert_demand:.0f}.\n"
-        f"By arithmetic, meeting that at an extraction of {oer_limit:g} needs DO2i "
-        f"{need.do2i:.0f}: a flow index of {need.ci_l_min_m2:.2f} at Hb {outlook.hb_g_dl[-1]:.1f}, "
-        f"or {hb_needed} at a flow index of {outlook.ci_l_min_m2[-1]:.2f}.\n"
+        f"At minute {minutes}, this child's demand is {outlook.alert_demand_vo2i[-1]:.0f} "
+        f"mL/min/m², which needs an extraction of {outlook.required_oer[-1]:.2f}.\n"
+        f"By arithmetic, an extraction of {oer_limit:.2f} needs DO2i {need.do2i:.0f}: a flow index "
+        f"of {need.ci_l_min_m2:.2f} at Hb {outlook.hb_g_dl[-1]:.1f}{by_hb}\n"
         f"{garix.version}: {garix.provenance.note}",
         file=sys.stderr,
     )

@@ -3,12 +3,48 @@
 The tables, the page, Grafana and the docs all take a derived column's label and unit from here.
 """
 
+from enum import IntEnum
+from functools import cache
+
 from oxywatch.models.balance.estimate import NEEDS_ARTERIAL, NEEDS_VENOUS
-from oxywatch.monitor.colours import AMBER, BLUE, GREEN, GREY, ORANGE, RED, TEAL, VIOLET
+from oxywatch.monitor.colours import AMBER, BLUE, GREEN, GREY, ORANGE, PINK, RED, TEAL, VIOLET
 from oxywatch.monitor.columns import shown
 from oxywatch.monitor.signals import HELD, SAMPLED, SIGNALS
 
 _O2 = "mL/min/m²"
+
+
+class StandIn(IntEnum):
+    """What serves, on a pump, for an SaO2 or a temperature that is missing or not believed."""
+
+    PAO2 = 1
+    GAS = 2
+    VENOUS_LINE = 3
+    SECOND_PROBE = 4
+    OUTLET = 5
+    LAST_READING = 6
+
+
+STAND_IN_WORDS = {
+    StandIn.PAO2: "from PaO2",
+    StandIn.GAS: "from a gas",
+    StandIn.VENOUS_LINE: "from the venous line",
+    StandIn.SECOND_PROBE: "from the pump's probe",
+    StandIn.OUTLET: "from the arterial line",
+    StandIn.LAST_READING: "as last believed",
+}
+STOOD_IN = {"sao2_from": "SaO2", "temp_from": "temperature"}
+
+
+@cache
+def stand_ins_in_words(*codes: int) -> str:
+    """From a minute's `STOOD_IN` columns, with 0 for none."""
+    used = zip(STOOD_IN.values(), codes, strict=True)
+    return "; ".join(f"{what} {STAND_IN_WORDS[StandIn(code)]}" for what, code in used if code)
+
+
+def _codes(*sources: StandIn) -> str:
+    return "Its stand-in: " + "; ".join(f"{s.value}, {STAND_IN_WORDS[s]}" for s in sources)
 
 
 # fmt: off
@@ -18,14 +54,27 @@ DERIVED = (
     shown("bsa_m2", "BSA", "m²", GREY, "Body surface area: as given, or by Haycock", decimals=2),
     shown("nirs_drop_pct", "NIRS fall", "%", VIOLET,
           "The larger cerebral fall, as a share of its baseline"),
+    shown("flow_ml_kg_min", "Flow by weight", "mL/kg/min", GREEN, "Pump flow / weight"),
+    shown("used_sao2_pct", "SaO2 used", "%", RED, "In a pump run: SaO2, or its stand-in"),
+    shown("sao2_from", "SaO2 source", "", GREY, _codes(*list(StandIn)[:2])),
+    shown("used_temp_c", "Temperature used", "°C", AMBER,
+          "In a pump run: temperature, or its stand-in", decimals=1),
+    shown("temp_from", "Temperature source", "", GREY, _codes(*list(StandIn)[2:])),
+    shown("probe_loose", "Probe loose", "", GREY, "1 where `temp_c` is not believed"),
     shown("do2i", "DO2i", _O2, TEAL, "Delivery: 1.34 mL/g, no dissolved oxygen"),
     shown("vo2i", "VO2i", _O2, BLUE, "Uptake: delivery × OER"),
+    shown("dissolved_do2i", "Dissolved O2", _O2, TEAL, "What plasma gives up, from PaO2"),
+    shown("total_vo2i", "Uptake", _O2, BLUE, "`vo2i`, and dissolved oxygen where it is known"),
     shown("oer", "OER", "fraction", ORANGE, "Extraction: (SaO2 − SvO2) / SaO2"),
     shown("demand_vo2i", "GARIX demand", _O2, AMBER, "Demand by GARIX, on bypass"),
-    shown("required_oer", "Needed OER", "fraction", VIOLET, "GARIX's demand / delivery"),
+    shown("required_oer", "GARIX OER", "fraction", AMBER, "GARIX's demand / delivery"),
     shown("alert_demand_vo2i", "Demand", _O2, VIOLET,
-          "The demand that alerts use: never below a plain Q10 line"),
+          "This child's demand, which the target and the alerts use"),
+    shown("needed_oer", "Needed OER", "fraction", VIOLET, "The extraction that would meet it"),
     shown("target_do2i", "Target", _O2, GREY, "The delivery below which supply counts as low"),
+    shown("needed_ci_l_min_m2", "Flow needed", "L/min/m²", GREEN,
+          "The flow index that would end `o2_supply_low`", decimals=2),
+    shown("needed_hb_g_dl", "Hb needed", "g/dL", PINK, "Or the Hb, up to 15", decimals=1),
     shown("oer_next", "OER forecast", "fraction", AMBER,
           "Next minute's OER, with settings held"),
     shown("oer_next_lo", "Forecast, low end", "fraction", ORANGE, "Its 90% interval, low end"),
@@ -37,6 +86,7 @@ DERIVED = (
     shown("bypass_min", "Bypass", "min", GREEN, "Time on whole-body bypass"),
     shown("arrest_min", "Arrest", "min", RED, "Time in circulatory arrest"),
     shown("cerebral_min", "Cerebral", "min", VIOLET, "Time on cerebral perfusion"),
+    shown("weaning_min", "Weaning", "min", TEAL, "Time spent weaning"),
     shown("clamp_min", "Clamp", "min", AMBER, "Cross-clamp time, from marks"),
     shown("assessed_min", "Assessed", "min", GREY,
           "Bypass minutes with a known delivery and target"),
@@ -70,7 +120,7 @@ BALANCE_NEEDS = {
 }
 """What would help, by `balance_needs`."""
 
-TIMERS = ("bypass_min", "arrest_min", "cerebral_min", "clamp_min")
+TIMERS = ("bypass_min", "arrest_min", "cerebral_min", "weaning_min", "clamp_min")
 _FROM_GASES_ALONE = [name for name in HELD if name not in SAMPLED]
 
 MINUTE_FIELDS = (*(SIGNALS[name].field for name in (*SAMPLED, *_FROM_GASES_ALONE)), *DERIVED)

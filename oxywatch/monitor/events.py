@@ -14,8 +14,9 @@ Who = tuple[str, str]
 
 Phase = Literal[
     "pre_bypass", "bypass", "arrest", "cerebral_perfusion", "post_bypass", "transport", "icu",
-    "ecmo", "discharged",
+    "ecmo", "discharged", "weaning", "ultrafiltration",
 ]  # fmt: skip
+"""A row's stored fingerprint holds its phase's position here, so a new phase goes last."""
 PHASES: tuple[str, ...] = get_args(Phase)
 Circulation = Literal["biventricular", "glenn", "fontan", "mixing"]
 

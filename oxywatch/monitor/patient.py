@@ -13,8 +13,10 @@ from oxywatch.monitor import audit
 from oxywatch.monitor.alerts.watch import LOOKBACK_MIN, Watch
 from oxywatch.monitor.chart import balance
 from oxywatch.monitor.chart.chart import Chart
-from oxywatch.monitor.chart.minutes import Minutes, derive
+from oxywatch.monitor.chart.deriving import derive
+from oxywatch.monitor.chart.minutes import Minutes
 from oxywatch.monitor.chart.phases import Timeline
+from oxywatch.monitor.chart.supply import OerLimits
 from oxywatch.monitor.events import Who
 from oxywatch.monitor.filing import Filing
 from oxywatch.monitor.inbox import NO_INPUT, Arrival, Batch
@@ -134,8 +136,8 @@ class _Step:
         self._score_gases(stop * MINUTE_MS, timeline)
 
     def _derive(self, chart: Chart, timeline: Timeline, start: int, stop: int) -> Minutes:
-        cases = chart.history.cases
-        limits = [self.kit.profile(case).limit("o2_supply_low", case) for case in cases]
+        each = (self.kit.profile(c).thresholds(c)["o2_supply_low"] for c in chart.history.cases)
+        limits = [OerLimits(rule.limit, rule.limit - rule.hysteresis) for rule in each]
         return derive(chart, timeline, self.kit.garix, limits, start, stop)
 
     def _issue(self, rows: Minutes, since: int) -> None:
@@ -154,7 +156,7 @@ class _Step:
             timeline, chart = chart.timeline(stop + 1, as_heard=True), chart.as_heard()
             rows = self._derive(chart, timeline, timeline.context_start(first), stop)
         minute = np.arange(first, stop)
-        watch = Watch(minute, timeline.place(minute), rows, chart, estimates)
+        watch = Watch(minute, timeline.place(minute).as_judged(), rows, chart, estimates)
         for alert in state.alerts.review(watch, self.kit.profile(self.chart.history.latest)):
             self.out.add(state.who, alert)
 

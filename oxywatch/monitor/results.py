@@ -7,15 +7,15 @@ import numpy as np
 
 from oxywatch.models.oxygen import Column
 from oxywatch.monitor.columns import Row
-from oxywatch.monitor.derived import MINUTE_NUMBERS, MINUTE_POSITION
+from oxywatch.monitor.derived import MINUTE_NUMBERS, MINUTE_POSITION, STOOD_IN, stand_ins_in_words
 from oxywatch.monitor.events import PHASES, Who
 from oxywatch.monitor.rows import TableRow
 from oxywatch.monitor.times import Integers
 
 _BYPASS = PHASES.index("bypass")
-_NOT_WHOLE_BODY = np.isin(PHASES, ("arrest", "cerebral_perfusion", "ecmo"))
+_NOT_WHOLE_BODY = np.isin(PHASES, ("arrest", "cerebral_perfusion", "weaning", "ecmo"))
 _WITHOUT = {
-    "temp_c": "no temperature",
+    "used_temp_c": "no temperature",
     "demand_vo2i": "age, weight or temperature is unknown or outside GARIX's range",
     "oer_next": "a forecast needs six complete minutes in a row, inside GARIX's range",
 }
@@ -54,12 +54,22 @@ class MinuteRows:
         estimates = self.numbers[:, MINUTE_POSITION["svo2_est_pct"]].tolist()
         return [self.balance_model if value == value else "" for value in estimates]
 
+    def stand_ins(self) -> list[str]:
+        codes = np.nan_to_num(self.numbers[:, [MINUTE_POSITION[name] for name in STOOD_IN]])
+        return [stand_ins_in_words(*each) for each in codes.astype(int).tolist()]
+
     def rows(self) -> Iterator[Row]:
         used = np.flatnonzero(~np.isnan(self.numbers).all(axis=0))
         names = [MINUTE_NUMBERS[column] for column in used.tolist()]
         columns = (self.revision.tolist(), self.phase.tolist(), self.numbers[:, used].tolist())
-        for time, reason, profile, balance_model, revision, phase, numbers in zip(
-            self.times(), self.reasons(), self.profile, self.balance_models(), *columns, strict=True
+        for time, reason, profile, balance_model, stand_ins, revision, phase, numbers in zip(
+            self.times(),
+            self.reasons(),
+            self.profile,
+            self.balance_models(),
+            self.stand_ins(),
+            *columns,
+            strict=True,
         ):
             yield {
                 "table": "minutes",
@@ -77,6 +87,7 @@ class MinuteRows:
                 "model": self.model,
                 "profile": profile,
                 **({"balance_model": balance_model} if balance_model else {}),
+                **({"stand_ins": stand_ins} if stand_ins else {}),
             }
 
 

@@ -54,6 +54,7 @@ _MINUTES = (
     _text("model", "Version of the GARIX model"),
     _PROFILE,
     _text("balance_model", "Version of the balance model, where it gives an estimate"),
+    _text("stand_ins", "`sao2_from` and `temp_from`, in words"),
 )
 _ALERTS = (
     _text("id", "Stable for the episode; an `ack` names it"),

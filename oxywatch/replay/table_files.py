@@ -69,6 +69,7 @@ def _minute_lines(block: MinuteRows) -> str:
         [block.model] * len(block.profile),
         block.profile,
         block.balance_models(),
+        block.stand_ins(),
     )
     return "".join(
         f"{who},{time},{revision},{PHASES[phase]},{cells},{_cells(*words)}\r\n"

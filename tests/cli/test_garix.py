@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 from itertools import pairwise
 
 import numpy as np
@@ -67,7 +68,7 @@ def test_training_leaves_out_arrest_and_cerebral_perfusion():
         for minute in r.perfusion.minute[~np.isnan(r.perfusion.oer)]
     ]
     assert "cerebral_perfusion" in truth.phase
-    assert set(used) == {"bypass"}
+    assert set(used) - {"weaning"} == {"bypass"}  # a wean's first minute may be at full flow
 
 
 def test_training_skips_a_mistyped_weight_until_it_is_corrected():
@@ -136,13 +137,15 @@ def test_what_if_prints_the_path_and_the_flow_that_the_alert_would_accept():
     assert [row["do2i"] for row in rows] == ["335", *["268"] * 5]
     assert rows[0]["oer"] == rows[-1]["oer_held"] == "0.25"
     assert float(rows[-1]["oer"]) > 0.26
-    # 115 mL/min/m² at an extraction of 0.35, over 134 mL of oxygen in a litre.
-    assert "needs DO2i 329: a flow index of 2.45 at Hb 10.0" in result.stderr
+    # The child takes up a quarter of 335. The alert ends at 0.32, and a litre holds 134 mL.
+    assert float(rows[-1]["required_oer"]) == pytest.approx(83.75 / 268, rel=0.03)
+    advised = float(re.search(r"a flow index of ([\d.]+) at Hb 10.0", result.stderr)[1])
+    assert 83.75 / 0.32 / 134 < advised < 1.07 * 83.75 / 0.32 / 134
     assert "never validated on patients" in result.stderr
 
 
 def test_what_if_names_no_impossible_hb():
-    assert "more Hb than blood can hold" in run(*WHAT_IF.split(), "--to-ci", 0.5).stderr
+    assert "Transfusion alone cannot" in run(*WHAT_IF.split(), "--to-ci", 0.5).stderr
 
 
 @pytest.mark.parametrize(
@@ -153,7 +156,7 @@ def test_what_if_names_no_impossible_hb():
         ("--to-ci nan", "outside"),
         ("--oer-limit 30", "fraction"),
         ("--minutes 100000", "1 to 600"),
-        ("--hb 2", "extraction would start at 1.4"),
+        ("--hb 2", "extraction would start at 1.7"),
     ],
 )
 def test_what_if_refuses_impossible_settings(extra, cause):

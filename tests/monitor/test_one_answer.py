@@ -54,11 +54,11 @@ def unruly_stay(seed):
                 gas = rng.choice([GAS, {"site": "svc", "so2_pct": 53}]) | {
                     "sample": str(len(events))
                 }
-                add("gas", now, **gas, hb_g_dl=rng.randint(12, 16), lactate_mmol_l=level * 2)
+                add("gas", now, **gas, hb_g_dl=rng.randint(12, 16), lactate_mmol_l=1 + 2 * level)
                 if rng.random() < 0.4:
                     add("gas", now, **gas, revision=1, withdrawn=rng.random() < 0.5)
             elif chance < 0.14:
-                add("phase", now, phase=rng.choice(PHASES[:-1]))
+                add("phase", now, phase=rng.choice([p for p in PHASES if p != "discharged"]))
             elif chance < 0.17:
                 add("mark", now, what=rng.choice(["clamp_on", "clamp_off", "nirs_baseline"]))
             elif chance < 0.19:

@@ -144,9 +144,9 @@ def test_transport_expires_without_any_sample(client, unit):
         ([mark(6, "clamp_on")], True, 14),
         ([mark(6, "clamp_on"), mark(9, "clamp_off")], False, 3),
         ([mark(6, "clamp_on"), mark(8, "clamp_on"), phase(10, "arrest")], True, 14),
-        # Left on at the end of the first run, it is not on in the second.
-        ([mark(6, "clamp_on"), phase(10, "post_bypass"), phase(12, "bypass")], False, 0),
-        ([mark(2, "clamp_on")], False, 0),
+        # The pump never stopped, so this is still the first run.
+        ([mark(6, "clamp_on"), phase(10, "post_bypass"), phase(12, "bypass")], True, 14),
+        ([mark(2, "clamp_on")], True, 18),
     ],
 )
 def test_the_clamp_is_on_exactly_when_its_timer_runs(client, unit, entries, clamped, clamp_min):

@@ -46,8 +46,8 @@ def assert_carried_on(rows):
     # The repeat in minute 3 is known for one, and the straggler in minute 4 joins its 60 values.
     assert minutes[3]["hr_bpm"] == 121
     assert minutes[4]["hr_bpm"] == (60 * 121 + 182) / 61
-    # Minute 3 is gone over again, so a first release's row gains the columns that it lacked.
-    assert {minute for minute, row in minutes.items() if row["revision"] > 1} - {3} == {4}
+    # What is gone over again gains the columns that a first release's rows lacked.
+    assert [minutes[minute]["revision"] for minute in (2, 4, END - 1)] == [1, 2, 1]
 
     [low] = [alert for alert in table("alerts") if alert["rule"] == "o2_supply_low"]
     assert (low["id"], int(minute_of(low["start"]))) == (LOW_SUPPLY_ID, 32)

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from oxywatch.errors import InputError
@@ -144,3 +145,28 @@ def test_as_in_the_paper_a_longer_wait_sharpens_the_fox82_curve():
     short, long = (experiments.fox_trial(Garix.load(), rng, wait) for wait in (10, 100))
     assert 16.0 < short.a < 36.7
     assert long.b < 0.25 < short.b < 1.23
+
+
+def test_tissues_that_lag_the_probe_do_not_bias_a_refit():
+    """Fick's principle, with a Q10 of 2.4, a warm uptake of 98 and tissues 4 minutes behind."""
+    rng = np.random.default_rng(5)
+
+    def by_fick(p):
+        tissue_c = pd.Series(p.temp_c).ewm(com=4, adjust=False).mean().to_numpy()
+        uptake = rng.lognormal(np.log(98), 0.12) * 2.4 ** ((tissue_c - 37) / 10)
+        oer = np.minimum(uptake / (0.134 * p.ci_l_min_m2 * p.hb_g_dl * p.sao2_pct), 0.55)
+        return pd.Series(oer).ewm(com=1).mean().to_numpy() + rng.normal(0, 0.004, len(oer))
+
+    refit = fit(checked_design(altered(RUNS[:150], oer=by_fick)))
+    cold, warm = refit.demand.reference_vo2i(np.array([26.0, 36.0]))
+
+    assert refit.provenance.figures["q10"] == pytest.approx(2.4, abs=0.15)
+    assert (cold, warm) == pytest.approx((98 * 2.4**-1.1, 98 * 2.4**-0.1), rel=0.07)
+
+
+def test_a_fit_that_disagrees_with_steady_uptake_is_refused():
+    # Between 26 and 30 °C these records read far too low, which no smooth curve can follow.
+    notched = altered(RUNS, oer=lambda p: p.oer * np.where(abs(p.temp_c - 28) < 2, 0.6, 1))
+
+    with pytest.raises(InputError, match=r"the fit gives a demand of \d+ mL/min/m², but steady"):
+        fit(checked_design(notched))

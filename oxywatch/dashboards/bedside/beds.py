@@ -31,6 +31,8 @@ class Bed:
     phase_declared_ms: int | None
     clamped: bool
     """Whether the cross-clamp is on, as its timer has it."""
+    timers: dict[str, DatedValue]
+    """In a pump run, each timer's minutes and the moment to which they are counted."""
     last_ms: int
     """The time of the patient's latest minute, event or gas."""
     held_until_ms: int
@@ -93,6 +95,7 @@ def read_bed(store: RowStore, run: str, patient: str, version: int, now_ms: int)
         phase=now.phase,
         phase_declared_ms=now.declared_ms,
         clamped=now.clamped,
+        timers=now.timers,
         last_ms=last_ms,
         held_until_ms=held_until_ms,
         values=_values(minutes, starts_ms),

@@ -1,10 +1,10 @@
 """The labels, units, colours and notes that the page draws with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from oxywatch.monitor.chart.phases import PUMP_PHASES
+from oxywatch.monitor.chart.spans import PUMP_PHASES
 from oxywatch.monitor.columns import Field
-from oxywatch.monitor.derived import BALANCE_NEEDS
+from oxywatch.monitor.derived import BALANCE_NEEDS, STAND_IN_WORDS
 from oxywatch.monitor.gases.glenn_score import CAUSES
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.rows import PRIORITIES
@@ -54,16 +54,22 @@ class Legend:
     priorities: tuple[str, ...] = PRIORITIES
     """The most urgent first."""
     pump_phases: tuple[str, ...] = PUMP_PHASES
+    stand_ins: dict[int, str] = field(
+        default_factory=lambda: {int(code): words for code, words in STAND_IN_WORDS.items()}
+    )
+    """By `sao2_from` and `temp_from`."""
 
 
 def legend(kit: Kit, run: str) -> Legend:
-    columns = {name: _look(field) for name, field in LABELLED.items()}
+    columns = {name: _look(column) for name, column in LABELLED.items()}
     notes = kit.garix.provenance.note, kit.balance.model.provenance.note
     return Legend(run, columns, dict(CAUSES), *notes, dict(BALANCE_NEEDS))
 
 
-def _look(field: Field) -> Look:
+def _look(column: Field) -> Look:
     """A derived value stays fresh for as long as the pump's flow does."""
-    fresh_min = SIGNALS.get(field.name, SIGNALS["ci_l_min_m2"]).fresh_min
-    unit = "" if field.unit == "fraction" else field.unit
-    return Look(_SHORT.get(field.name, field.label), unit, field.colour, field.decimals, fresh_min)
+    fresh_min = SIGNALS.get(column.name, SIGNALS["ci_l_min_m2"]).fresh_min
+    unit = "" if column.unit == "fraction" else column.unit
+    return Look(
+        _SHORT.get(column.name, column.label), unit, column.colour, column.decimals, fresh_min
+    )

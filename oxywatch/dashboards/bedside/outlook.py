@@ -17,7 +17,8 @@ from oxywatch.monitor.times import MINUTE_MS, parse_ms
 HISTORY_MIN = 60
 
 _AHEAD_MIN = 20
-_INPUTS = ("ci_l_min_m2", "hb_g_dl", "sao2_pct", "oer", "temp_c", "demand_vo2i")
+_INPUTS = {name: name for name in ("ci_l_min_m2", "hb_g_dl", "oer", "demand_vo2i")}
+_INPUTS |= {"sao2_pct": "used_sao2_pct", "temp_c": "used_temp_c"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +30,8 @@ class WhatIf:
     oer: list[float | None]
     oer_held: list[float | None]
     model: str
+    needed_oer: list[float | None]
+    """The extraction that would meet this child's demand, by Fick's principle."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,13 +59,22 @@ def what_if(
     run = [row for row in minutes if row.get("pump_run") == minutes[-1]["pump_run"]]
     history = Perfusion(
         minute=np.array([parse_ms(row["time"]) // MINUTE_MS for row in run]),
-        **{name: np.array([row.get(name, np.nan) for row in run]) for name in _INPUTS},
+        **{name: np.array([row.get(c, np.nan) for row in run]) for name, c in _INPUTS.items()},
     )
     child = whatif.Child(age_days=bed.case["age_days"], weight_kg=bed.case["weight_kg"])
-    outlook = whatif.what_if(garix, child, history, plan, _AHEAD_MIN)
+    now = minutes[-1]
+    outlook = whatif.what_if(
+        garix,
+        child,
+        history,
+        plan,
+        _AHEAD_MIN,
+        own_demand_vo2i=now.get("alert_demand_vo2i"),
+        dissolved_do2i=now.get("dissolved_do2i", 0.0),
+    )
     times_ms = (last_ms + outlook.minutes_ahead * MINUTE_MS).tolist()
     do2i, oer, oer_held = map(_listed, (outlook.do2i, outlook.oer, outlook.oer_held))
-    return WhatIf(times_ms, do2i, oer, oer_held, garix.version)
+    return WhatIf(times_ms, do2i, oer, oer_held, garix.version, _listed(outlook.required_oer))
 
 
 def titration(score: Row | None) -> Titration:

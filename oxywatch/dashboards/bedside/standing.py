@@ -7,11 +7,17 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
+import numpy as np
+
 from oxywatch.monitor.chart.means import NO_MEANS
-from oxywatch.monitor.chart.phases import Span, Timeline, is_flowing
-from oxywatch.monitor.chart.pump_runs import clamp_changes_ms
+from oxywatch.monitor.chart.phases import Timeline
+from oxywatch.monitor.chart.pump_runs import run_timers
+from oxywatch.monitor.chart.spans import STARTS_A_RUN, Span
+from oxywatch.monitor.chart.weaning import is_flowing
 from oxywatch.monitor.columns import Row
+from oxywatch.monitor.derived import TIMERS
 from oxywatch.monitor.times import DAY_MS, MINUTE_MS, parse_ms
+from oxywatch.streams.readings import DatedValue
 
 
 class Standing(NamedTuple):
@@ -21,6 +27,8 @@ class Standing(NamedTuple):
     clamped: bool
     changes_ms: int | None
     """When the phase will run out, if nothing more is heard."""
+    timers: dict[str, DatedValue]
+    """In a pump run, each timer's minutes and the moment to which they are counted."""
 
 
 def standing(minutes: Sequence[Row], events: Sequence[Row], now_ms: int) -> Standing:
@@ -31,12 +39,25 @@ def standing(minutes: Sequence[Row], events: Sequence[Row], now_ms: int) -> Stan
     newer = [
         each for each in declared if not minutes or each[0] // MINUTE_MS > _minute(minutes[-1])
     ]
-    timeline = Timeline(first, newer, NO_MEANS, now + DAY_MS // MINUTE_MS)
+    timeline = Timeline(first, newer, NO_MEANS, now + DAY_MS // MINUTE_MS, marks=marks)
     span = timeline.at(now)
     declared_ms = declared[-1][0] if declared and declared[-1][1] == span.phase else None
-    clamped = span.pumping and len(clamp_changes_ms(marks, span.run_start * MINUTE_MS)) % 2 == 1
+    clamped = span.pumping and len(timeline.clamp_changes_ms(span.run_start)) % 2 == 1
     later_ms = (each.start * MINUTE_MS for each in timeline.spans if each.start > now)
-    return Standing(span.phase, declared_ms, clamped, next(later_ms, None))
+    timers = _timers(minutes, timeline, now) if span.pumping else {}
+    return Standing(span.phase, declared_ms, clamped, next(later_ms, None), timers)
+
+
+def _timers(minutes: Sequence[Row], timeline: Timeline, now: int) -> dict[str, DatedValue]:
+    """They go on from the run's last row, since a pump may send nothing during an arrest."""
+    counted = run_timers(np.array([now]), timeline)
+    timers = {name: float(counted[name][0]) for name in TIMERS}
+    if minutes and _minute(minutes[-1]) >= timeline.at(now).run_start:
+        # This timeline knows no earlier phase than that row's.
+        assumed = run_timers(np.array([_minute(minutes[-1])]), timeline)
+        for name in set(TIMERS) - {"clamp_min"}:
+            timers[name] += minutes[-1].get(name, 0) - float(assumed[name][0])
+    return {name: (value, (now + 1) * MINUTE_MS) for name, value in timers.items()}
 
 
 def _entries(events: Sequence[Row], kind: str) -> list[tuple[int, str]]:
@@ -56,9 +77,9 @@ def _span_of(minutes: Sequence[Row], declared: Sequence[tuple[int, str]]) -> Spa
     start = max(starts, default=_minute(same[-1]))
     if "run_min" not in last:
         return Span(start, last["phase"])
-    return Span(
-        start, last["phase"], int(last["pump_run"]), _minute(last) + 1 - int(last["run_min"])
-    )
+    run = int(last["pump_run"]), _minute(last) + 1 - int(last["run_min"])
+    pump = "off" if last["phase"] in STARTS_A_RUN else "shares"
+    return Span(start, last["phase"], *run, pump=pump)
 
 
 def _minute(row: Row) -> int:

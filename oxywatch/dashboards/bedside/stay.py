@@ -10,20 +10,21 @@ from oxywatch.dashboards.bedside.beds import last_standing
 from oxywatch.dashboards.bedside.venous import CURVE
 from oxywatch.dashboards.venous_gases import venous_gases
 from oxywatch.models.lung.distribution import vq_distribution
-from oxywatch.monitor.chart.pump_runs import nadir
+from oxywatch.monitor.chart.pump_runs import nadir, pump_alone
 from oxywatch.monitor.columns import Row
+from oxywatch.monitor.events import PHASES
 from oxywatch.monitor.signals import SAMPLED
 from oxywatch.monitor.times import MINUTE_MS, parse_ms
 from oxywatch.streams.rows import RowStore
 
 # fmt: off
 CHARTED = (
-    *SAMPLED, "do2i", "target_do2i", "vo2i", "alert_demand_vo2i", "oer", "required_oer",
+    *SAMPLED, "do2i", "target_do2i", "vo2i", "total_vo2i", "alert_demand_vo2i", "oer", "needed_oer",
     "oer_next_lo", "oer_next_hi",
 )
 _TOTALS = (
-    "pump_run", "run_min", "bypass_min", "arrest_min", "cerebral_min", "clamp_min", "assessed_min",
-    "deficit_min", "deficit_area",
+    "pump_run", "run_min", "bypass_min", "arrest_min", "cerebral_min", "weaning_min", "clamp_min",
+    "assessed_min", "deficit_min", "deficit_area",
 )
 # fmt: on
 _REJECTIONS = 20
@@ -101,14 +102,17 @@ def _series(minutes: Sequence[Row]) -> dict[str, list[float | None]]:
 
 def _pump_runs(minutes: Sequence[Row]) -> list[Row]:
     runs = []
-    for number, group in groupby(minutes, lambda row: row.get("pump_run")):
-        if number:
-            rows = list(group)
-            totals = {name: rows[-1][name] for name in _TOTALS if name in rows[-1]}
-            do2i = np.array([row.get("do2i", np.nan) for row in rows])
-            at = nadir(do2i, np.array([row["phase"] == "bypass" for row in rows]))
-            lowest = {} if at is None else {"nadir_do2i": rows[at]["do2i"]}
-            runs.append({"time": rows[0]["time"], **totals, **lowest})
+    pumped = (row for row in minutes if "pump_run" in row)
+    for _, group in groupby(pumped, lambda row: row["pump_run"]):
+        rows = list(group)
+        totals = {name: rows[-1][name] for name in _TOTALS if name in rows[-1]}
+        minute = np.array([parse_ms(row["time"]) // MINUTE_MS for row in rows])
+        do2i = np.array([row.get("do2i", np.nan) for row in rows])
+        phase = np.array([PHASES.index(row["phase"]) for row in rows])
+        run_start = int(minute[0] + 1 - rows[0]["run_min"])
+        at = nadir(do2i, pump_alone(minute, do2i, phase, run_start))
+        lowest = {} if at is None else {"nadir_do2i": rows[at]["do2i"]}
+        runs.append({"time": rows[0]["time"], **totals, **lowest})
     return runs
 
 

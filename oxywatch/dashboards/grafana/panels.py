@@ -26,6 +26,8 @@ _PHASE_COLOURS = {
     "bypass": "#1a7f37",
     "arrest": "#cf222e",
     "cerebral_perfusion": "#8250df",
+    "weaning": "#bc4c00",
+    "ultrafiltration": "#4d7c0f",
     "post_bypass": "#1b7c83",
     "transport": "#9a6700",
     "icu": "#0969da",

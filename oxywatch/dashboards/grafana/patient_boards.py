@@ -34,7 +34,14 @@ _VENOUS = (*ql.STANDING["gases"], f"({_SITES})")
 
 def bypass(profile: Profile) -> Dashboard:
     supply = ("do2i", "target_do2i", "oer", "svo2_pct", "ci_l_min_m2", "map_mmhg", "temp_c")
-    totals = (*TIMERS, "deficit_min", "deficit_area")
+    totals = (
+        "bypass_min",
+        "arrest_min",
+        "cerebral_min",
+        "clamp_min",
+        "deficit_min",
+        "deficit_area",
+    )
     extraction = trend("Extraction and its forecast", "oer", "oer_next", "oer_10", band="oer_next")
     temperatures = trend("Temperatures", "temp_c", "arterial_temp_c", "venous_temp_c")
     return patient_dashboard(
@@ -47,7 +54,7 @@ def bypass(profile: Profile) -> Dashboard:
             extraction.description(
                 "A forecast is drawn at the minute it was made, and assumes that settings are held."
             ),
-            trend("Uptake and demand", "vo2i", "alert_demand_vo2i", "demand_vo2i"),
+            trend("Uptake and demand", "total_vo2i", "alert_demand_vo2i"),
             with_limit(trend("SvO2", "svo2_pct"), profile, "o2_svo2_low"),
             trend("Flow index", "ci_l_min_m2").span(8),
             trend("Hb, held between measurements", "hb_g_dl").span(8),
@@ -151,7 +158,7 @@ def review(profile: Profile) -> Dashboard:
             phases(),
             _extremes().height(4),
             _delivery(),
-            trend("Extraction", "oer", "required_oer"),
+            trend("Extraction", "oer", "needed_oer"),
             trend("Timers of each pump run", *TIMERS),
             trend("Deficit of each pump run", "deficit_area"),
             trend("Saturations", "spo2_pct", "svo2_pct").span(8),

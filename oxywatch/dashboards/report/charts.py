@@ -207,6 +207,7 @@ def _panel(record: ReviewedCase, layout: Layout, chart: TimeChart) -> Panel | No
     if layout is SUPPLY:
         rows = record.rows
         short = rows["do2i"] < rows["target_do2i"]
+        short &= rows.placing.phase == PHASES.index("bypass")
         short &= (rows.minute >= chart.start) & (rows.minute < chart.stop)
         bars = (rows.minute[short], y(rows["target_do2i"][short]), y(rows["do2i"][short]))
         panel.deficit = "".join(

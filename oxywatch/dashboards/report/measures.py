@@ -10,7 +10,7 @@ from oxywatch.dashboards.report.record import ReviewedCase, Stretch, by_pump_run
 from oxywatch.models.oxygen import Column
 from oxywatch.monitor.alerts.book import RULES
 from oxywatch.monitor.alerts.watch import Watch
-from oxywatch.monitor.chart.pump_runs import nadir, run_totals
+from oxywatch.monitor.chart.pump_runs import nadir, pump_alone, run_deficit, run_timers
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.derived import TIMERS
 from oxywatch.monitor.events import PHASES
@@ -50,7 +50,8 @@ class _AsMeasured(Watch):
 class Measurer:
     def __init__(self, record: ReviewedCase) -> None:
         self.record, self.rows = record, record.rows
-        self.shortfall = self.rows["target_do2i"] - self.rows["do2i"]
+        on_bypass = self.rows.placing.phase == PHASES.index("bypass")
+        self.shortfall = np.where(on_bypass, self.rows["target_do2i"] - self.rows["do2i"], np.nan)
         self.nirs_pct = np.fmin.reduce([self.rows[name] for name in CEREBRAL_NIRS])
         self.verdicts = dict(self._verdicts())
 
@@ -64,7 +65,7 @@ class Measurer:
             "length_min": sum(stretch.stop - stretch.start for stretch in stretches),
             "sampled_min": int(inside.sum()),
         }
-        row |= self._supply(stretches) | self._nadir(inside)
+        row |= self._supply(stretches) | self._nadir(stretches)
 
         lowest = {name: self.rows[name] for name in ("svo2_pct", "spo2_pct", "hb_g_dl", "temp_c")}
         for name, column in (lowest | {"nirs_pct": self.nirs_pct}).items():
@@ -149,25 +150,31 @@ class Measurer:
     def _totals(self, stretches: list[Stretch]) -> Row:
         """The monitor's running totals over adjoining stretches of one run."""
         record, start, inside = self.record, stretches[0].start, self._inside(stretches)
-        minute = np.arange(start, stretches[-1].stop)
-        shortfall = np.full(len(minute), np.nan)
-        shortfall[self.rows.minute[inside] - start] = self.shortfall[inside]
-        running = run_totals(minute, shortfall, record.chart, record.timeline)
+        timeline, minute = record.timeline, np.arange(start, stretches[-1].stop)
+        do2i, target_do2i = np.full((2, len(minute)), np.nan)
+        do2i[self.rows.minute[inside] - start] = self.rows["do2i"][inside]
+        target_do2i[self.rows.minute[inside] - start] = self.rows["target_do2i"][inside]
+        running = run_timers(minute, timeline) | run_deficit(minute, do2i, target_do2i, timeline)
         totals = {name: column[-1].item() for name, column in running.items()}
-        if start > record.timeline.context_start(start):
+        if start > timeline.at(start).run_start:
             # Timers count from the start of the run.
-            before = run_totals(minute[:1] - 1, shortfall[:1], record.chart, record.timeline)
+            before = run_timers(minute[:1] - 1, timeline)
             totals |= {name: totals[name] - before[name].item() for name in TIMERS}
         return totals
 
-    def _nadir(self, inside: Flags) -> Row:
-        rows = self.rows
-        at = nadir(rows["do2i"], inside & (rows.placing.phase == PHASES.index("bypass")))
+    def _nadir(self, stretches: list[Stretch]) -> Row:
+        rows, inside = self.rows, self._inside(stretches)
+        carried = np.zeros(len(rows.minute), np.bool_)
+        for run in self.record.pump_runs.values():
+            own = self._inside(run)
+            columns = rows.minute[own], rows["do2i"][own], rows.placing.phase[own]
+            carried[own] = pump_alone(*columns, run[0].start)
+        at = nadir(rows["do2i"], inside & carried)
         if at is None:
             return {}
         row = {
             "nadir_do2i": float(rows["do2i"][at]),
             "nadir_time": rfc3339(rows.minute[at] * MINUTE_MS),
         }
-        temp_c = float(rows["temp_c"][at])
+        temp_c = float(rows["used_temp_c"][at])
         return row if np.isnan(temp_c) else row | {"nadir_temp_c": temp_c}

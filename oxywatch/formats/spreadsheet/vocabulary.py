@@ -87,6 +87,8 @@ _WORDS = {
     "bypass": "cpb|on bypass|on pump",
     "arrest": "dhca|circulatory arrest",
     "cerebral_perfusion": "acp|sacp",
+    "weaning": "wean|coming off",
+    "ultrafiltration": "muf|modified ultrafiltration",
     "post_bypass": "post cpb|post",
     "icu": "picu|cicu",
     "female": "f",

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxywatch.errors import InputError
+from oxywatch.models.garix import own_demand
 from oxywatch.models.garix.dynamics import MAX_OER, expit, log_need, setting_series
 from oxywatch.models.garix.model import Garix
 from oxywatch.models.garix.perfusion import Features, Perfusion
@@ -41,11 +42,15 @@ class Outlook:
     temp_c: Column
     do2i: Column
     demand_vo2i: Column
+    """GARIX's, for children of this age and weight."""
     required_oer: Column
+    """The extraction that would meet this child's own demand."""
     oer: Column
     """NaN from the minute that it passes `MAX_OER`, beyond which the model knows nothing."""
     oer_held: Column
     """The path if nothing were changed."""
+    alert_demand_vo2i: Column
+    """This child's own demand, which the monitor's target and alerts use."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,9 +85,20 @@ def steady_state(
 
 
 def what_if(
-    model: Garix, child: Child, history: Perfusion, plan: Plan, minutes: int = 30
+    model: Garix,
+    child: Child,
+    history: Perfusion,
+    plan: Plan,
+    minutes: int = 30,
+    *,
+    own_demand_vo2i: float | None = None,
+    dissolved_do2i: float = 0.0,
 ) -> Outlook:
-    """The path from the last row of `history`. Raises InputError with the reason to abstain."""
+    """The path from the last row of `history`. Raises InputError with the reason to abstain.
+
+    Unless the child's own demand at that row is given, it is learned from the history.
+    `dissolved_do2i` is that row's too.
+    """
     if not (1 <= minutes <= MAX_MINUTES and 1 <= plan.over_min <= MAX_MINUTES):
         raise InputError(f"a plan and its outlook must each last 1 to {MAX_MINUTES} minutes")
     _require_positive(flow=plan.ci_l_min_m2, Hb=plan.hb_g_dl)
@@ -103,6 +119,9 @@ def what_if(
     ci, hb = ramp(history.ci_l_min_m2, plan.ci_l_min_m2), ramp(history.hb_g_dl, plan.hb_g_dl)
     sao2, temp = ramp(history.sao2_pct, None), ramp(history.temp_c, plan.temp_c)
     demand = _demand_vo2i(model, child, temp)
+    if own_demand_vo2i is None:
+        own_demand_vo2i = _learned_vo2i(model, child, history)
+    own = own_demand_vo2i * own_demand.share_of_warm(temp) / own_demand.share_of_warm(temp[0])
     need = log_need(ci_l_min_m2=ci, hb_g_dl=hb, sao2_pct=sao2, demand_vo2i=demand)
     settings = setting_series(ci_l_min_m2=ci, hb_g_dl=hb, sao2_pct=sao2, temp_c=temp)
 
@@ -112,7 +131,9 @@ def what_if(
     oer = expit(np.vstack([now, dynamics.evolve(now, drive)]))
     oer[np.logical_or.accumulate(oer > MAX_OER)] = np.nan
     do2i = oxygen_delivery_ml_min_m2(ci_l_min_m2=ci, hb_g_dl=hb, sao2_pct=sao2)
-    return Outlook(ahead, ci, hb, sao2, temp, do2i, demand, demand / do2i, oer[:, 0], oer[:, 1])
+    dissolved = dissolved_do2i * ci / ci[0]
+    required = own_demand.needed_oer(demand_vo2i=own, do2i=do2i, dissolved_do2i=dissolved)
+    return Outlook(ahead, ci, hb, sao2, temp, do2i, demand, required, oer[:, 0], oer[:, 1], own)
 
 
 def to_meet_demand(
@@ -128,6 +149,26 @@ def to_meet_demand(
     )
     factor = needed / float(delivered)
     return Requirement(needed, ci_l_min_m2 * factor, hb_g_dl * factor)
+
+
+def starting_vo2i(model: Garix, child: Child, temp_c: Column) -> Column:
+    size = np.array(child.age_days), np.array(child.weight_kg)
+    return own_demand.starting_demand_vo2i(model, temp_c, *size)
+
+
+def _learned_vo2i(model: Garix, child: Child, run: Perfusion) -> float:
+    ci = run.ci_l_min_m2
+    do2i = oxygen_delivery_ml_min_m2(ci_l_min_m2=ci, hb_g_dl=run.hb_g_dl, sao2_pct=run.sao2_pct)
+    learned = own_demand.own_demand_vo2i(
+        run.minute,
+        starting_vo2i=starting_vo2i(model, child, run.temp_c),
+        temp_c=run.temp_c,
+        do2i=do2i,
+        oer=run.oer,
+        dissolved_do2i=np.zeros(len(ci)),
+    )
+    # Uptake that was too high to learn from is still needed.
+    return float(max(learned[-1], do2i[-1] * run.oer[-1]))
 
 
 def _demand_vo2i(model: Garix, child: Child, temp_c: Column) -> Column:

@@ -15,7 +15,7 @@ from oxywatch.monitor.signals import FRESH_MIN, SAMPLED, SIGNALS
 from oxywatch.monitor.times import DAY_MS, MINUTE_MS, NEVER_MS, Flags, Integers, last_by
 
 _CONNECTED = tuple(phase for phase in IN_CARE if phase != "transport")
-_WITH_A_PULSE = tuple(phase for phase in OFF_PUMP if phase in _CONNECTED)
+_WITH_A_PULSE = tuple(phase for phase in OFF_PUMP if phase in _CONNECTED and phase != "weaning")
 _WITH_A_PUMP = ("bypass", "cerebral_perfusion", "ecmo")
 _PUMP_EXPECTED = np.isin(PHASES, _WITH_A_PUMP)
 _MEASURED = [name for name in SAMPLED if not SIGNALS[name].setting]

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from oxywatch.models.oxygen import saturation_pct
+from oxywatch.models.series import last_set
 from oxywatch.monitor.alerts.profile import Threshold
 from oxywatch.monitor.alerts.rule import (
     IN_CARE,
@@ -13,18 +15,25 @@ from oxywatch.monitor.alerts.rule import (
     below,
     unit_of,
 )
-from oxywatch.monitor.alerts.watch import Watch
+from oxywatch.monitor.alerts.watch import Watch, earlier
 from oxywatch.monitor.chart.minutes import nirs_drop_pct
-from oxywatch.monitor.chart.phases import FLOWING_L_MIN, PUMP_PHASES, is_flowing
+from oxywatch.monitor.chart.spans import PUMP_PHASES
+from oxywatch.monitor.chart.weaning import FLOWING_L_MIN, is_flowing
+from oxywatch.monitor.events import PHASES
 from oxywatch.monitor.signals import CEREBRAL_NIRS, DUCTAL_SPO2, SIGNALS, STAND_INS
+from oxywatch.monitor.times import Flags
 
 FLOW = ("flow_l_min", "ci_l_min_m2")
 
 _CIRCUIT = (*PUMP_PHASES, "ecmo")
-_OWN_LUNGS = tuple(phase for phase in OFF_PUMP if phase != "ecmo")
+_OWN_LUNGS = tuple(phase for phase in OFF_PUMP if phase not in ("ecmo", "weaning"))
 _OXIMETERS = ("spo2_pct", *DUCTAL_SPO2)
 _LINES = ("arterial_temp_c", "venous_temp_c")
 _REWARMING_FROM_C = 30
+_STARTING_MIN = 3
+_CEREBRAL_SHARE = 0.25
+"""The brain alone may get as little as 15 mL/kg/min, so the pump has stopped only far below it."""
+_BRAIN_ONLY, _WEANING = PHASES.index("cerebral_perfusion"), PHASES.index("weaning")
 
 
 def limit_on(signal: str, side: Side, name: str, phases: tuple[str, ...]) -> Rule:
@@ -63,35 +72,86 @@ def _lowest_oximeter(watch: Watch, threshold: Threshold) -> Condition:
     return low._replace(cleared=cleared, explain=explain)
 
 
-def _spo2_low(watch: Watch, threshold: Threshold) -> Condition:
-    spo2 = _lowest_oximeter(watch, threshold)
+def _unless_pumped(low: Condition, watch: Watch) -> Condition:
+    """A pump that is stopped or silent may have been weaned without a word, and then the bedside's
+    limits are all that watches the child."""
     placing = watch.placing
     if not placing.pump_run.any():
-        return spo2
-    # An oximeter means little without a pulse. But a pump that is stopped or silent may have been
-    # weaned without a word, and then it is all that watches the child.
+        return low
     flowing = is_flowing(watch["flow_l_min"], watch["ci_l_min_m2"])
     starting = (watch.minute == placing.start) & (placing.doubted < 0)
     pumped = (placing.pump_run > 0) & flowing
     excused = pumped | ((placing.pump_run > 0) & starting)
-    return spo2._replace(breached=spo2.breached & ~excused, cleared=spo2.cleared | pumped)
+    return low._replace(breached=low.breached & ~excused, cleared=low.cleared | pumped)
+
+
+def _spo2_low(watch: Watch, threshold: Threshold) -> Condition:
+    """An oximeter means little without a pulse."""
+    return _unless_pumped(_lowest_oximeter(watch, threshold), watch)
+
+
+def _map_low(watch: Watch, threshold: Threshold) -> Condition:
+    """While the pump runs, the lower limit of `bypass_map_low` holds."""
+    low = below(watch["map_mmhg"], threshold, "MAP", " mmHg")
+    # A pump that has never reported, as where only the bedside is connected, has not stopped.
+    known = np.fmax(*map(watch.last_known, FLOW)) if watch.placing.pump_run.any() else 0.0
+    unfed = (watch.placing.pump_run > 0) & np.isnan(known) & ~watch.on_no_pump
+    low = low._replace(breached=low.breached & ~unfed, cleared=low.cleared | unfed)
+    return _unless_pumped(low, watch)
+
+
+def _map_may_be_low(watch: Watch, threshold: Threshold) -> bool:
+    return watch.extremes("map_mmhg")[0] < threshold.limit
+
+
+def _pump_has_stopped(watch: Watch, threshold: Threshold) -> tuple[Flags, Flags]:
+    """Where it has, and where it is running again."""
+    share = np.where(watch.placing.phase == _BRAIN_ONLY, _CEREBRAL_SHARE, 1.0)
+    ci, flow_l_min = watch["ci_l_min_m2"] / share, watch["flow_l_min"] / share
+    unsized = np.isnan(ci)
+    stopped = (ci < threshold.limit) | (unsized & (flow_l_min < FLOWING_L_MIN))
+    running = ci >= threshold.limit + threshold.hysteresis
+    return stopped, running | (unsized & (flow_l_min >= FLOWING_L_MIN))
 
 
 def _pump_stopped(watch: Watch, threshold: Threshold) -> Condition:
-    ci, flow_l_min = watch["ci_l_min_m2"], watch["flow_l_min"]
-    unsized = np.isnan(ci)
-    stopped = (ci < threshold.limit) | (unsized & (flow_l_min < FLOWING_L_MIN))
-    running = (ci >= threshold.limit + threshold.hysteresis) | (
-        unsized & (flow_l_min >= FLOWING_L_MIN)
-    )
+    stopped, running = _pump_has_stopped(watch, threshold)
     # The first minute of a phase mostly belongs to the one before, and more if the feed lags.
     late_min = np.fmax(*(watch.lateness(name).late_min for name in FLOW)) if watch.chart.news else 0
     settled = watch.minute > watch.placing.start + np.clip(np.ceil(np.nan_to_num(late_min)), 0, 2)
-    return Condition(
-        stopped & settled,
-        running,
-        lambda _: "Pump flow has stopped, and neither arrest nor weaning was declared.",
-    )
+    # But a wean that has just turned out to be none must not delay it.
+    settled |= earlier(watch.placing.phase.astype(np.float64), 1) == _WEANING
+    # Bypass is often declared a little before flow has come up.
+    since_min = watch.minute - watch.placing.run_start
+    has_run = np.arange(len(running)) - last_set(running) <= since_min
+    settled &= (watch.placing.pump_run == 0) | (since_min >= _STARTING_MIN) | has_run
+
+    def explain(at: int) -> str:
+        by_weight = watch["flow_ml_kg_min"][at]
+        state = f"is down to {by_weight:.0f} mL/kg/min" if by_weight >= 1 else "has stopped"
+        return f"Pump flow {state}, and neither arrest nor weaning was declared."
+
+    return Condition(stopped & settled, running, explain)
+
+
+def _pump_may_have_stopped(watch: Watch, threshold: Threshold) -> bool:
+    lowest_l_min, lowest_ci = (watch.extremes(name)[0] for name in FLOW)
+    return lowest_ci < threshold.limit or lowest_l_min < FLOWING_L_MIN
+
+
+def _ecmo_flow_low(watch: Watch, threshold: Threshold) -> Condition:
+    return below(watch["ci_l_min_m2"], threshold, "ECMO flow", " L/min/m²", 2)
+
+
+def _sao2_low(watch: Watch, threshold: Threshold) -> Condition:
+    """Of blood from the oxygenator. A gas has its own limits, so only PaO2 stands in."""
+    of_pao2 = saturation_pct(watch["pao2_mmhg"])
+    sao2_pct = np.where(np.isnan(watch["sao2_pct"]), of_pao2, watch["sao2_pct"])
+    return below(sao2_pct, threshold, "SaO2", "%")
+
+
+def _sao2_may_be_low(watch: Watch, threshold: Threshold) -> bool:
+    return watch.extremes("sao2_pct")[0] < threshold.limit or not watch.is_complete("sao2_pct")
 
 
 def _nirs_low(watch: Watch, threshold: Threshold) -> Condition:
@@ -134,15 +194,28 @@ def _rewarming_gradient(watch: Watch, threshold: Threshold) -> Condition | None:
 
 LIMIT_RULES = (
     Rule("o2_do2i_low", ("bypass",), _do2i_low, FLOW),
-    Rule("pump_stopped", ("bypass", "cerebral_perfusion", "ecmo"), _pump_stopped, FLOW),
+    Rule(
+        "pump_stopped",
+        ("bypass", "cerebral_perfusion", "ecmo"),
+        _pump_stopped,
+        FLOW,
+        _pump_may_have_stopped,
+    ),
+    Rule("ecmo_flow_low", ("ecmo",), _ecmo_flow_low, FLOW),
     Rule("spo2_low", (*OFF_PUMP, "bypass"), _spo2_low, _OXIMETERS),
     limit_on("spo2_pct", above, "spo2_high", _OWN_LUNGS),
-    limit_on("sao2_pct", below, "sao2_low", ("bypass", "cerebral_perfusion")),
+    Rule(
+        "sao2_low",
+        ("bypass", "cerebral_perfusion", "weaning", "ecmo"),
+        _sao2_low,
+        ("sao2_pct",),
+        _sao2_may_be_low,
+    ),
     limit_on("svo2_pct", below, "svo2_low", OFF_PUMP),
     limit_on("hr_bpm", below, "hr_low", OFF_PUMP),
     limit_on("hr_bpm", above, "hr_high", OFF_PUMP),
-    limit_on("map_mmhg", below, "map_low", OFF_PUMP),
-    limit_on("map_mmhg", below, "bypass_map_low", ("bypass",)),
+    Rule("map_low", (*OFF_PUMP, "bypass"), _map_low, ("map_mmhg",), _map_may_be_low),
+    limit_on("map_mmhg", below, "bypass_map_low", ("bypass", "weaning")),
     limit_on("map_mmhg", above, "map_high", IN_CARE),
     limit_on("cvp_mmhg", above, "cvp_high", (*OFF_PUMP, "bypass")),
     limit_on("atrial_mmhg", above, "atrial_pressure_high", OFF_PUMP),

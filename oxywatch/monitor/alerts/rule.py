@@ -9,13 +9,14 @@ import numpy as np
 from oxywatch.models.oxygen import Column
 from oxywatch.monitor.alerts.profile import Threshold
 from oxywatch.monitor.alerts.watch import Watch
-from oxywatch.monitor.chart.phases import PUMP_PHASES
+from oxywatch.monitor.chart.spans import STARTS_A_RUN
 from oxywatch.monitor.events import PHASES
 from oxywatch.monitor.signals import SIGNALS
 from oxywatch.monitor.times import Flags, Integers
 
 IN_CARE = tuple(phase for phase in PHASES if phase != "discharged")
-OFF_PUMP = tuple(phase for phase in IN_CARE if phase not in PUMP_PHASES)
+OFF_PUMP = tuple(phase for phase in IN_CARE if phase not in STARTS_A_RUN)
+"""Where the child's own heart is at work, which includes weaning."""
 
 
 class Condition(NamedTuple):

@@ -2,23 +2,36 @@
 
 import numpy as np
 
+from oxywatch.models.garix.own_demand import needed_oer
 from oxywatch.monitor.alerts.profile import Threshold
 from oxywatch.monitor.alerts.rule import IN_CARE, Condition, Rule
 from oxywatch.monitor.alerts.watch import Watch
 from oxywatch.monitor.chart.phases import LAPSE_MIN
+from oxywatch.monitor.chart.spans import PUMP_PHASES
+from oxywatch.monitor.derived import STAND_IN_WORDS, StandIn
 from oxywatch.monitor.events import PHASES
 from oxywatch.monitor.signals import SIGNALS
 
 _ARREST_MEANS = " It means circulatory arrest on bypass, not cardiac arrest."
 _FULL_FLOW_L_MIN_M2 = 1.8
-_SUPPLY_INPUTS = ("ci_l_min_m2", "hb_g_dl", "sao2_pct", "temp_c")
+_SUPPLY_INPUTS = {
+    "ci_l_min_m2": "ci_l_min_m2",
+    "hb_g_dl": "hb_g_dl",
+    "sao2_pct": "used_sao2_pct",
+    "temp_c": "used_temp_c",
+}
+_COLD_C, _SURELY_SEEN_OER, _SENSOR_ERROR_PCT = 28, 0.04, 3
 
 
 def _supply_unknown(watch: Watch, _: Threshold) -> Condition:
     unknown = np.isnan(watch["do2i"] + watch["target_do2i"])
 
     def explain(at: int) -> str:
-        missing = [SIGNALS[name].label for name in _SUPPLY_INPUTS if np.isnan(watch[name][at])]
+        missing = [
+            SIGNALS[name].label
+            for name, used in _SUPPLY_INPUTS.items()
+            if np.isnan(watch[used][at])
+        ]
         unsized = np.isnan(watch["ci_l_min_m2"][at]) and not np.isnan(watch["flow_l_min"][at])
         advice = " Enter weight and height." if unsized else ""
         return f"Supply cannot be judged: no {', '.join(missing) or 'full minute'}.{advice}"
@@ -32,10 +45,36 @@ def _supply_unknown(watch: Watch, _: Threshold) -> Condition:
 def _svo2_implausible(watch: Watch, _: Threshold) -> Condition | None:
     if not watch.has("svo2_pct"):
         return None
-    gap_pct = watch["sao2_pct"] - watch["svo2_pct"]
-    return Condition(
-        gap_pct <= 0, gap_pct > 0, lambda _: "SvO2 reads at or above SaO2: check the sensors."
+    gap_pct = watch["used_sao2_pct"] - watch["svo2_pct"]
+    if (gap_pct > 0).all():
+        return Condition(gap_pct <= 0, gap_pct > 0, str)
+    # A cold child can live on dissolved oxygen, and leave haemoglobin full.
+    least_oer = needed_oer(
+        demand_vo2i=watch["alert_demand_vo2i"] / 2,
+        do2i=watch["do2i"],
+        dissolved_do2i=watch["dissolved_do2i"],
     )
+    needs_hb = (least_oer > _SURELY_SEEN_OER) & ~np.isnan(watch["dissolved_do2i"])
+    may_be_full = (watch["used_temp_c"] < _COLD_C) & ~needs_hb
+    most_over_pct = np.where(may_be_full, _SENSOR_ERROR_PCT, 0)
+    return Condition(
+        gap_pct <= -most_over_pct,
+        gap_pct > -most_over_pct,
+        lambda _: "SvO2 reads at or above SaO2: check the sensors.",
+    )
+
+
+def _temp_probe_loose(watch: Watch, _: Threshold) -> Condition:
+    loose = watch.measured("probe_loose") == 1
+
+    def explain(at: int) -> str:
+        source = STAND_IN_WORDS[StandIn(int(watch["temp_from"][at]))]
+        return (
+            f"Temperature reads {watch['temp_c'][at]:.1f} °C, so its probe may have fallen out. "
+            f"Demand uses {watch['used_temp_c'][at]:.1f} °C, {source}."
+        )
+
+    return Condition(loose, ~loose & ~np.isnan(watch.measured("temp_c")), explain)
 
 
 def _size_implausible(watch: Watch, _: Threshold) -> Condition:
@@ -106,6 +145,12 @@ def _scoring_failed(watch: Watch, _: Threshold) -> Condition:
 TECHNICAL_RULES = (
     Rule("supply_unknown", ("bypass",), _supply_unknown),
     Rule("svo2_implausible", ("bypass",), _svo2_implausible),
+    Rule(
+        "temp_probe_loose",
+        PUMP_PHASES,
+        _temp_probe_loose,
+        may_breach=lambda watch, _: watch.has("probe_loose"),
+    ),
     Rule("size_implausible", IN_CARE, _size_implausible),
     Rule("bypass_lapsed", ("post_bypass",), _bypass_lapsed),
     Rule("arrest_long", ("arrest",), _suppression_long),

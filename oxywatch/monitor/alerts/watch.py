@@ -10,7 +10,7 @@ from oxywatch.models.oxygen import Column
 from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.chart.minutes import Minutes, held
 from oxywatch.monitor.chart.news import Lateness
-from oxywatch.monitor.chart.phases import Placing
+from oxywatch.monitor.chart.spans import Placing
 from oxywatch.monitor.chart.specimens import Specimen
 from oxywatch.monitor.derived import MINUTE_NUMBERS, MINUTE_POSITION
 from oxywatch.monitor.events import PHASES

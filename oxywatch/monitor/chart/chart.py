@@ -11,8 +11,9 @@ from oxywatch.models.oxygen import HCT_PCT_PER_HB_G_DL, Column
 from oxywatch.monitor.chart.cases import CaseHistory, case_history
 from oxywatch.monitor.chart.means import Means
 from oxywatch.monitor.chart.news import News
-from oxywatch.monitor.chart.phases import PUMP_SEEN_MIN, Span, Timeline
+from oxywatch.monitor.chart.phases import PUMP_SEEN_MIN, Timeline
 from oxywatch.monitor.chart.sample_store import SampleStore
+from oxywatch.monitor.chart.spans import Span
 from oxywatch.monitor.chart.specimens import Specimen
 from oxywatch.monitor.events import Event
 from oxywatch.monitor.signals import CEREBRAL_NIRS, POSITION, SAMPLED, SIGNALS
@@ -83,7 +84,8 @@ class Chart(msgspec.Struct):
         means = self.news.over(self.means, steady_only=True) if as_heard else self.means
         declared = [(event.time_ms, event.fields["phase"]) for event in self.of_type("phase")]
         first = (as_heard and self.news.first_span) or self.first_span
-        return Timeline(first, declared, means, until, self.first_sampled)
+        marks = [(mark.time_ms, mark.fields["what"]) for mark in self.of_type("mark")]
+        return Timeline(first, declared, means, until, self.first_sampled, marks, self.history)
 
     def gas_values(self, name: str, since_ms: int) -> list[tuple[int, float]]:
         """Draw times and values of standing gases, oldest first, from the last before this time."""
@@ -145,7 +147,7 @@ class Chart(msgspec.Struct):
         """Drops whatever no row from the minute `before` onward can depend on."""
         timeline = self.timeline(until)
         heard = self.timeline(until, as_heard=True) if self.news else timeline
-        start = min(timeline.context_start(before), heard.context_start(before))
+        start = min(timeline.memory_start(before), heard.memory_start(before))
         for mark in self.marks("nirs_baseline"):
             if mark.time_ms // MINUTE_MS < start + 5 and mark.time_ms not in self.baselines:
                 self._keep_baseline(mark)

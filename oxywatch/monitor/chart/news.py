@@ -13,9 +13,9 @@ import numpy as np
 from oxywatch.models.oxygen import Column
 from oxywatch.monitor.chart.means import NO_MEANS, Means
 from oxywatch.monitor.chart.outages import Outages
-from oxywatch.monitor.chart.phases import Span
 from oxywatch.monitor.chart.rhythms import STEADY_GAP_MIN, Rhythms
 from oxywatch.monitor.chart.sample_store import SampleStore
+from oxywatch.monitor.chart.spans import Span
 from oxywatch.monitor.samples import NO_SAMPLES, Samples
 from oxywatch.monitor.signals import FRESH_MIN, SAMPLED
 from oxywatch.monitor.times import GRACE_MS, HORIZON_MS, MINUTE_MS, Flags, Integers, last_by

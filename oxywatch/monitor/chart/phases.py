@@ -1,82 +1,38 @@
-"""The phase of care in each minute: declared, or inferred from pump flow and time."""
+"""The phase of care in each minute: declared, or inferred from what is seen."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
-from oxywatch.models.oxygen import Column
+from oxywatch.monitor.chart import aftermath
+from oxywatch.monitor.chart.cases import CaseHistory
+from oxywatch.monitor.chart.clamps import clamp_changes_ms
 from oxywatch.monitor.chart.means import Means
-from oxywatch.monitor.events import PHASES
-from oxywatch.monitor.times import MINUTE_MS, Flags, Integers
+from oxywatch.monitor.chart.spans import (
+    LONG_AGO,
+    LONGEST_RUN_MIN,
+    STARTS_A_RUN,
+    Placing,
+    Span,
+    end_of_stretch,
+)
+from oxywatch.monitor.chart.weaning import (
+    COOLED_BELOW_C,
+    Ending,
+    Turn,
+    is_flowing,
+)
+from oxywatch.monitor.signals import FRESH_MIN
+from oxywatch.monitor.times import MINUTE_MS, Integers
 
-PUMP_PHASES = ("bypass", "arrest", "cerebral_perfusion")
-"""The phases that make up a pump run."""
-
-FLOWING_L_MIN, FLOWING_L_MIN_M2 = 0.05, 0.3
 LAPSE_MIN = 60
 """Bypass ends after this long without flow."""
 TRANSPORT_MIN = 60
-WEANING_MIN = 10
-"""Flow that runs on unbroken after bypass was declared over starts no new run for this long."""
-LONGEST_RUN_MIN = 1_440
-"""A longer run counts as several, which bounds a patient's state."""
 PUMP_SEEN_MIN = 10
 """Flow this close to a declaration shows that the child is on one."""
-COOLED_BELOW_C = 34
-"""No warmer child is put into circulatory arrest."""
 
 _CIRCUIT_SENSORS = ("sao2_pct", "svo2_pct", "pump_temp_c", "arterial_temp_c", "venous_temp_c")
-_NEVER = 1 << 40
-
-
-class Span(msgspec.Struct, frozen=True, array_like=True):
-    """A phase, from its first minute. A minute belongs to the phase in which it ends."""
-
-    start: int = -_NEVER
-    phase: str = "icu"
-    pump_run: int = 0
-    """The number of the current run, or of the last."""
-    run_start: int = -_NEVER
-    lapsed: bool = False
-    """Bypass ran out with no flow and no word, so nobody has said that it is over."""
-    weaning: bool = False
-    doubted: str = ""
-    """A pump phase that was declared though no pump is seen. It switches off no alert."""
-
-    @property
-    def pumping(self) -> bool:
-        return self.phase in PUMP_PHASES
-
-    def is_like(self, other: "Span") -> bool:
-        """Whether the rules would make the same of both, long after either began."""
-        timed = self.pumping or self.phase == "transport" or self.weaning or self.doubted
-        same = (self.phase, self.lapsed, self.doubted) == (other.phase, other.lapsed, other.doubted)
-        return same and (
-            not timed or (self.start, self.run_start) == (other.start, other.run_start)
-        )
-
-    def then(self, start: int, phase: str, *, lapsed: bool = False, doubted: str = "") -> "Span":
-        pumping = phase in PUMP_PHASES
-        if pumping and (not self.pumping or start >= self.run_start + LONGEST_RUN_MIN):
-            return Span(start, phase, self.pump_run + 1, start, doubted=doubted)
-        weaning = self.phase in (*PUMP_PHASES, "ecmo") and not pumping and not lapsed
-        return Span(start, phase, self.pump_run, self.run_start, lapsed, weaning, doubted)
-
-
-class Placing(NamedTuple):
-    """Where each of some minutes stands."""
-
-    phase: Integers
-    """Positions in `PHASES`."""
-    start: Integers
-    pump_run: Integers
-    """0 off the pump."""
-    run_start: Integers
-    lapsed: Integers
-    doubted: Integers
-    """The position of the phase in doubt, or -1."""
+_NEVER = -LONG_AGO
 
 
 class Timeline:
@@ -87,16 +43,22 @@ class Timeline:
         means: Means,
         until: int,
         first_sampled: int = _NEVER,
+        marks: Sequence[tuple[int, str]] = (),
+        history: CaseHistory | None = None,
     ) -> None:
         """Follows on from `first`, up to the minute `until`.
 
-        `declared` holds the time, in milliseconds, and the phase of each declaration, in order.
+        `declared` holds the time, in milliseconds, and the phase of each declaration, in order,
+        and `marks` the same for marks.
         `first_sampled` is the stay's first minute with a sample, if the means no longer hold it.
         """
         # A minute's last declaration stands alone, so that undoing a wrong tap starts no new run.
         by_minute = {time_ms // MINUTE_MS: phase for time_ms, phase in declared}
         later = [(start, phase) for start, phase in by_minute.items() if start > first.start]
-        self._means = means
+        self._means, self._declared, self._marks = means, by_minute, marks
+        self._until = until
+        self._history = history or CaseHistory()
+        self._endings: dict[int, Ending | None] = {}
         self._first_sampled = min([first_sampled, *means.minute[:1].tolist()])
         self._flowing = means.minute[is_flowing(means["flow_l_min"], means["ci_l_min_m2"])]
         self.spans = [first]
@@ -105,7 +67,7 @@ class Timeline:
                 self.spans.append(span)
             if phase and (span := self._declared_after(self.spans[-1], start, phase)):
                 self.spans.append(span)
-        self._table = np.array([_placed(span) for span in self.spans]).T
+        self._table = np.array([span.placed() for span in self.spans]).T
 
     def at(self, minute: int) -> Span:
         return next((span for span in reversed(self.spans) if span.start <= minute), self.spans[0])
@@ -116,14 +78,37 @@ class Timeline:
     def context_start(self, minute: int) -> int:
         """The first minute that this one's row depends on: the start of its pump run."""
         span = self.at(minute)
-        return span.run_start if span.pumping else minute
+        # The run may yet turn out to have gone on.
+        return span.run_start if span.pumping or minute <= span.off + FRESH_MIN else minute
+
+    def memory_start(self, minute: int) -> int:
+        """The first minute that the phases from this one on depend on."""
+        span = self.at(minute)
+        return (
+            span.run_start if span.pumping or minute <= span.off + aftermath.LASTS_MIN else minute
+        )
+
+    def clamp_changes_ms(self, run_start: int) -> list[int]:
+        return clamp_changes_ms(self._marks, run_start * MINUTE_MS)
+
+    def easing(self, run_start: int) -> list[int]:
+        """The minutes of a run that may be the first of a wean."""
+        ending = self._endings.get(run_start)
+        return ending.easing if ending else []
 
     def _declared_after(self, last: Span, start: int, phase: str) -> Span | None:
         """What a declaration changes, if anything."""
         settles = last.lapsed or (last.doubted and last.doubted != phase) or phase == "transport"
         if phase == last.phase and not settles:
             return None
-        if phase not in PUMP_PHASES or self._is_on_a_pump(last, start, phase):
+        if last.pumping and not last.doubted and phase not in (*STARTS_A_RUN, "ecmo", "discharged"):
+            # What the pump does says whether the run is over, and whether supply is still judged.
+            turn = next((turn for turn in self._turns(last) if turn.minute == start), None)
+            unseen = Turn(start, phase, "shares" if phase == "weaning" else "off")
+            return last.after(turn or unseen)
+        if (last.phase, phase) == ("ecmo", "weaning"):
+            return last.then(start, "ecmo", doubted=phase)
+        if phase not in STARTS_A_RUN or self._is_on_a_pump(last, start, phase):
             return last.then(start, phase)
         if last.pumping or phase == "bypass":
             return last.then(start, phase, doubted=phase)
@@ -134,41 +119,76 @@ class Timeline:
         if last.pumping and not last.doubted:
             return True
         # Bypass may have been ended by a slip, or have lapsed in an arrest that nobody declared.
-        just_off = (last.weaning or last.lapsed) and start - last.start <= PUMP_SEEN_MIN
+        just_off = (last.just_off or last.lapsed) and start - last.start <= PUMP_SEEN_MIN
         record_begins = self._first_sampled >= start
         if phase == "bypass":
-            in_theatre = last.phase in ("pre_bypass", "post_bypass")  # its pump may have no feed
+            # In theatre, the pump may have no feed.
+            in_theatre = last.phase in ("pre_bypass", "post_bypass", "weaning", "ultrafiltration")
             seen = self._first_sign(phase, start - PUMP_SEEN_MIN) <= start
             return just_off or record_begins or in_theatre or seen
         if last.phase == "ecmo":
             return False
-        flowing = start in self._flowing and not last.weaning
+        flowing = start in self._flowing and not last.just_off and last.phase != "ultrafiltration"
         cooled = just_off and self._is_cooled(start)
         return flowing or cooled or (record_begins and self._has_flow_value(start))
 
     def _inferred_after(self, span: Span) -> Span | None:
         """The next change of phase, if nobody declares one. Of two in a minute, the first wins."""
         flowing = self._flowing[self._flowing.searchsorted(span.start) :]
-        changes = []
+        changes = [span.after(turn) for turn in self._next_turn(span)]
         if span.doubted and span.phase != "ecmo":
             seen = self._first_sign(span.doubted, span.start + 1)
             if span.pumping or seen <= span.start + PUMP_SEEN_MIN:
                 changes.append(span.then(seen, span.doubted))
         if span.pumping:
             run_end = span.run_start + LONGEST_RUN_MIN
-            changes.append(span.then(run_end, span.phase, doubted=span.doubted))
-            if span.phase == "bypass":
-                last_flow = _end_of_stretch(span.start, flowing, LAPSE_MIN)
+            going_on = span.phase if span.phase in STARTS_A_RUN else "bypass"
+            changes.append(span.then(run_end, going_on, doubted=span.doubted))
+            if span.phase not in ("arrest", "cerebral_perfusion"):
+                last_flow = end_of_stretch(span.start, flowing, LAPSE_MIN)
                 changes.append(span.then(last_flow + LAPSE_MIN + 1, "post_bypass", lapsed=True))
         elif span.phase not in ("ecmo", "discharged"):
-            if span.weaning:
-                weaned = min(_end_of_stretch(span.start, flowing, 0), span.start + WEANING_MIN)
-                flowing = flowing[flowing > weaned]
+            changes += aftermath.changes(span, self._means)
+            flowing = aftermath.going_back_on(span, flowing, self._means)
             if len(flowing):
                 changes.append(span.then(int(flowing[0]), "bypass"))
             if span.phase == "transport":
                 changes.append(span.then(span.start + TRANSPORT_MIN, "icu"))
         return min(changes, key=lambda change: change.start, default=None)
+
+    def _turns(self, span: Span) -> list[Turn]:
+        if span.run_start not in self._endings:
+            self._endings[span.run_start] = self._ending(span)
+        ending = self._endings[span.run_start]
+        return ending.turns if ending else []
+
+    def _ending(self, span: Span) -> Ending | None:
+        start, stop = span.run_start, span.run_start + LONGEST_RUN_MIN
+        flowing = self._flowing[slice(*self._flowing.searchsorted([start, stop]))]
+        if not len(flowing):
+            return None
+        stop = min(stop, int(flowing[-1]) + LAPSE_MIN, max(self._until, start) + 1)
+        declared = {minute: phase for minute, phase in self._declared.items() if minute >= start}
+        clamps = [ms // MINUTE_MS for ms in self.clamp_changes_ms(start)]
+        minutes, history = np.arange(start, stop), self._history
+        mixing = np.array([case.circulation in ("mixing", "glenn") for case in history.cases])
+        means = self._means.at(minutes)
+        return Ending(
+            means, declared, clamps, mixing[history.positions(minutes)], span.pump_run > 1
+        )
+
+    def _next_turn(self, span: Span) -> list[Turn]:
+        if span.pumping:
+            if span.doubted or span.phase in ("arrest", "cerebral_perfusion"):
+                return []
+            turns = self._turns(span)
+        elif span.start <= span.off + FRESH_MIN:
+            turns = [turn for turn in self._turns(span) if turn.pump != "off"]
+            turns = [turn for turn in turns if turn.minute <= span.off + FRESH_MIN]
+        else:
+            return []
+        later = (turn for turn in turns if turn.minute > span.start and not span.is_in(turn))
+        return [turn for turn in [next(later, None)] if turn]
 
     def _first_sign(self, phase: str, since: int) -> int:
         """The first minute from this one that bears out the phase. An idle pump bears out none."""
@@ -184,19 +204,3 @@ class Timeline:
 
     def _has_flow_value(self, minute: int) -> bool:
         return minute in self._means.minute[self._means.has_any(("flow_l_min", "ci_l_min_m2"))]
-
-
-def is_flowing(flow_l_min: Column, ci_l_min_m2: Column) -> Flags:
-    return (flow_l_min >= FLOWING_L_MIN) | (ci_l_min_m2 >= FLOWING_L_MIN_M2)
-
-
-def _placed(span: Span) -> tuple[int, ...]:
-    run = span.pump_run if span.pumping else 0
-    doubted = PHASES.index(span.doubted) if span.doubted else -1
-    return PHASES.index(span.phase), span.start, run, span.run_start, span.lapsed, doubted
-
-
-def _end_of_stretch(start: int, flowing: Integers, gap_min: int) -> int:
-    """The last minute of flow, from `start`, before more than `gap_min` minutes without it."""
-    minutes = np.concatenate([[start], flowing, [_NEVER]])
-    return int(minutes[(minutes[1:] - minutes[:-1] > gap_min + 1).argmax()])

@@ -1,29 +1,56 @@
 """The timers, oxygen deficit and nadir of one pump run."""
 
-from collections.abc import Iterable
-from itertools import zip_longest
-
 import numpy as np
 
 from oxywatch.models.oxygen import Column
-from oxywatch.monitor.chart.chart import Chart
+from oxywatch.models.series import last_set
+from oxywatch.monitor.chart.clamps import clamp_min
 from oxywatch.monitor.chart.phases import Timeline
+from oxywatch.monitor.chart.weaning import EASING_MIN
 from oxywatch.monitor.events import PHASES
-from oxywatch.monitor.times import MINUTE_MS, NEVER_MS, Flags, Integers
+from oxywatch.monitor.times import MINUTE_MS, Flags, Integers
 
-_TIMERS = {"bypass_min": "bypass", "arrest_min": "arrest", "cerebral_min": "cerebral_perfusion"}
+GOING_ON_MIN, RISING_BY = 7, 1.1
+"""Flow may take this long to come up, for as long as it rises this much a minute."""
+
+_TIMERS = {
+    "bypass_min": "bypass",
+    "arrest_min": "arrest",
+    "cerebral_min": "cerebral_perfusion",
+    "weaning_min": "weaning",
+}
 _TIMED_PHASES = np.array([[PHASES.index(phase)] for phase in _TIMERS.values()])
+_BYPASS, _WEANING = PHASES.index("bypass"), PHASES.index("weaning")
 
 
-def run_totals(
-    minute: Integers, shortfall: Column, chart: Chart, timeline: Timeline
-) -> dict[str, Column]:
-    """Totals to the end of each of a run's rows. `shortfall` is target less DO2i, or NaN."""
-    start = timeline.context_start(int(minute[0]))
+def run_timers(minute: Integers, timeline: Timeline) -> dict[str, Column]:
+    """To the end of each of these minutes of one run. They run on through those with no row."""
+    start = timeline.at(int(minute[0])).run_start
     elapsed = minute - start
-    # Timers run on through minutes that have no row.
     phase = timeline.place(np.arange(start, minute[-1] + 1)).phase
-    totals = dict(zip(_TIMERS, (phase == _TIMED_PHASES).cumsum(axis=1)[:, elapsed], strict=True))
+    timers = dict(zip(_TIMERS, (phase == _TIMED_PHASES).cumsum(axis=1)[:, elapsed], strict=True))
+    clamped_min = clamp_min(timeline.clamp_changes_ms(start), (minute + 1) * MINUTE_MS)
+    return timers | {"run_min": (elapsed + 1).astype(np.float64), "clamp_min": clamped_min}
+
+
+def run_deficit(
+    minute: Integers, do2i: Column, target_do2i: Column, timeline: Timeline
+) -> dict[str, Column]:
+    """Totals to the end of each of a run's rows.
+
+    While flow comes up, or starts to come down, the heart does part of the work. A short minute
+    that may be one of those waits, and is counted only once the next ones show that it was not.
+    """
+    placing = timeline.place(minute)
+    shortfall = np.where(placing.phase == _BYPASS, target_do2i - do2i, np.nan)
+    short = shortfall > 0
+    waiting = np.zeros(len(minute), np.bool_)
+    if short.any():
+        run_start = int(placing.run_start[0])
+        unsure = np.isin(minute, timeline.easing(run_start))
+        unsure[: _coming_up(minute, do2i, run_start)] = True
+        waiting = unsure & (last_set(short) > last_set(~unsure))
+        shortfall[short & _changing_over(minute, do2i, placing.phase, run_start, unsure)] = np.nan
 
     under = shortfall > 0
     area = np.where(under, shortfall, 0.0).cumsum()
@@ -32,39 +59,46 @@ def run_totals(
     met = shortfall <= 0
     episode_area = area - np.maximum.accumulate(area * met)
     episode_min = minutes_under - np.maximum.accumulate(minutes_under * met)
-    return totals | {
-        "run_min": elapsed + 1.0,
-        "clamp_min": _clamp_min(start * MINUTE_MS, (minute + 1) * MINUTE_MS, chart),
+    totals = {
         "assessed_min": (under | met).cumsum(),
         "deficit_min": minutes_under,
         "deficit_area": area,
         "worst_episode_min": np.maximum.accumulate(episode_min),
         "worst_episode_area": np.maximum.accumulate(episode_area),
     }
+    if not waiting.any():
+        return totals
+    settled = last_set(~waiting)
+    return {name: np.where(settled < 0, 0, column[settled]) for name, column in totals.items()}
 
 
-def nadir(do2i: Column, on_bypass: Flags) -> int | None:
-    """The position of the lowest known delivery. That of a declared arrest is no nadir."""
-    known = on_bypass & ~np.isnan(do2i)
+def pump_alone(minute: Integers, do2i: Column, phase: Integers, run_start: int) -> Flags:
+    """With hindsight, those of one run's rows in which the pump carried the whole child."""
+    easing = np.diff(do2i, prepend=np.nan) < 0
+    alone: Flags = (phase == _BYPASS) & ~_changing_over(minute, do2i, phase, run_start, easing)
+    return alone
+
+
+def nadir(do2i: Column, counts: Flags) -> int | None:
+    """The position of the lowest known delivery, among the rows that count."""
+    known = counts & ~np.isnan(do2i)
     return int(np.where(known, do2i, np.inf).argmin()) if known.any() else None
 
 
-def clamp_changes_ms(marks: Iterable[tuple[int, str]], run_start_ms: int) -> list[int]:
-    """When the clamp went on and came off, by turns, from each mark's time and name.
-
-    A run starts with the clamp off, and a repeated mark changes nothing.
-    """
-    changes_ms: list[int] = []
-    for time_ms, what in marks:
-        if time_ms >= run_start_ms and what == ("clamp_on", "clamp_off")[len(changes_ms) % 2]:
-            changes_ms.append(time_ms)
-    return changes_ms
+def _coming_up(minute: Integers, do2i: Column, run_start: int) -> int:
+    """How many of the first rows each deliver more than the last. The last may be full flow."""
+    count = int(minute.searchsorted(run_start + GOING_ON_MIN))
+    stalled = ~(do2i[1:count] > RISING_BY * do2i[: max(count - 1, 0)])
+    return 1 + int(stalled.argmax()) if stalled.any() else count
 
 
-def _clamp_min(run_start_ms: int, end_ms: Integers, chart: Chart) -> Column:
-    marks = [(mark.time_ms, mark.fields["what"]) for mark in chart.of_type("mark")]
-    changes_ms = clamp_changes_ms(marks, run_start_ms)
-    clamped_ms = np.zeros(len(end_ms))
-    for on_ms, off_ms in zip_longest(changes_ms[::2], changes_ms[1::2], fillvalue=NEVER_MS):
-        clamped_ms += np.maximum(np.minimum(end_ms, off_ms) - on_ms, 0)
-    return clamped_ms / MINUTE_MS
+def _changing_over(
+    minute: Integers, do2i: Column, phase: Integers, run_start: int, easing: Flags
+) -> Flags:
+    """With hindsight, the rows in which flow was still coming up, or had begun to come down."""
+    changing = np.zeros(len(minute), np.bool_)
+    changing[: max(_coming_up(minute, do2i, run_start) - 1, 0)] = True
+    last_steady = last_set(~easing)
+    for began in np.flatnonzero((phase[1:] == _WEANING) & (phase[:-1] == _BYPASS)) + 1:
+        changing[max(last_steady[began - 1] + 1, began - EASING_MIN) : began] = True
+    return changing

@@ -10,7 +10,7 @@ from statistics import fmean, median
 
 from oxywatch.models.glenn.circulation import ERROR_SD
 from oxywatch.models.glenn.features import BASELINE_AGE_H, RANGES
-from oxywatch.monitor.chart.phases import PUMP_PHASES
+from oxywatch.monitor.chart.spans import PUMP_PHASES
 from oxywatch.monitor.gases.draws import WINDOW_MIN, Draw, Reading
 
 VITALS = ("spo2_pct", "hr_bpm", "map_mmhg", "glenn_mmhg", "atrial_mmhg")

@@ -12,6 +12,7 @@ OFF_THE_LUNG = {
     "bypass": "on bypass",
     "arrest": "during circulatory arrest",
     "cerebral_perfusion": "during cerebral perfusion",
+    "weaning": "while weaning from bypass",
     "ecmo": "on ECMO",
 }
 

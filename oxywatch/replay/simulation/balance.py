@@ -40,6 +40,8 @@ class Tissues:
     demand_ml_min_m2: Column
     extraction_limit: Column
     venous_pool_l_m2: float
+    perfused_share: Column | float = 1.0
+    """The rest of the body is passed by, and takes up nothing."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -79,13 +81,14 @@ def settle(supply: Supply, tissues: Tissues) -> Balance:
     demand = tissues.demand_ml_min_m2
     ceiling = supply.ceiling_ml_min_m2(tissues.extraction_limit)
     # A rounded minimum, since organs reach their limits one after another.
-    met = demand * ceiling / (demand**6 + ceiling**6) ** (1 / 6)
+    reached = demand * tissues.perfused_share
+    met = reached * ceiling / (reached**6 + ceiling**6) ** (1 / 6)
     # Part of an oxygen debt is repaid once there is supply to spare.
-    repaid = np.minimum(0.4 * lag(demand - met, 12.0), 0.3 * (ceiling - met))
+    repaid = np.minimum(0.4 * lag(reached - met, 12.0), 0.3 * (ceiling - met))
     uptake = met + repaid
 
     flow = np.maximum(supply.ci_l_min_m2, 1e-6)
-    extraction = np.maximum((uptake / flow - supply.dissolved_ml_l) / supply.bound_ml_l, 0.025)
+    extraction = np.maximum((uptake / flow - supply.dissolved_ml_l) / supply.bound_ml_l, 0.0)
     washout_min = tissues.venous_pool_l_m2 / flow
     return Balance(
         uptake_ml_min_m2=uptake,

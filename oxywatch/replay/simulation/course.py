@@ -37,6 +37,7 @@ class Truth(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     In a first night: of each stretch with extraction above 0.5 for 15 minutes.
     """
+    sensors: str | None = None
     mechanism: str | None = None
     severity: float | None = None
     shunt_pct: list[float] = []
@@ -78,6 +79,8 @@ class Course:
     """By event type and signal, a value for each step. NaN where nothing is measured."""
     gases: list[SimulatedGas]
     marks: list[tuple[int, str]] = field(default_factory=list)
+    declared: list[str] | None = None
+    """The phase that the team had entered by each minute, where that is not the true one."""
     chart_s: int = 1
     """Samples come no more often than this."""
     analysis_s: tuple[int, int] = (90, 210)

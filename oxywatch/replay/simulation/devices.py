@@ -79,7 +79,7 @@ class Devices:
         return second, {"type": kind, "patient": self.patient, "time": self.stamp(second), **fields}
 
     def _declarations(self, course: Course) -> Iterator[Received]:
-        child, phases = course.child, course.truth.phase
+        child, phases = course.child, course.declared or course.truth.phase
         yield self.event(
             "case",
             0,
@@ -109,7 +109,7 @@ class Devices:
         step = seconds * STEPS_PER_MIN // 60
         table = np.array([self._measure(name, true[step]) for name, true in signals.items()])
         present = ~np.isnan(table)
-        # Signals come and go only with the phase, so whole stretches share their keys.
+        # Signals seldom come and go, so whole stretches share their keys.
         changes = np.flatnonzero((present[:, 1:] != present[:, :-1]).any(axis=0)) + 1
         for start, end in pairwise([0, *changes.tolist(), len(seconds)]):
             names = [name for name, has in zip(signals, present[:, start], strict=True) if has]

@@ -15,7 +15,13 @@ VERSION = 1
 MAX_PATIENTS = 5000
 _BUILTIN = Path(__file__).parent / "builtin"
 
-Fault = Literal["low_flow", "haemodilution", "demand_surge"]
+Fault = Literal[
+    "low_flow", "haemodilution", "demand_surge", "open_shunt", "shunting", "pump_failure"
+]
+Sensors = Literal[
+    "clean", "recalibration", "spikes", "loose_probe", "no_sao2", "line_temperatures", "gas_hb"
+]
+Declared = Literal["promptly", "early", "late"]
 Mechanism = Literal["pvr", "vvc", "gas_exchange", "metabolic", "ventricular"]
 Trouble = Literal["stable", "low_output", "overcirculation", "bleeding", "fever"]
 Span = float | tuple[float, float]
@@ -25,6 +31,7 @@ _ALLOWED = {
     "age_days": (1, 6600),
     "nadir_c": (16, 36),
     "hold_min": (5, 360),
+    "wean_min": (1, 30),
     "dips_per_hour": (0, 12),
     "onset_min": (20, 1440),
     "build_min": (1, 240),
@@ -55,20 +62,32 @@ class _Group(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field=
                     raise InputError(f"{name} must lie from {lowest} to {highest}, low end first")
 
 
-class Operation(_Group, frozen=True, tag="operation"):
+class _Surgery(_Group, frozen=True, kw_only=True):
+    """What is left as None is drawn for each child."""
+
+    wean_min: Span = (3, 15)
+    declared: Declared | None = None
+    """When the end of bypass is entered. Only a prompt team enters weaning and ultrafiltration."""
+    ultrafiltration: bool | None = None
+    sensors: Sensors | None = None
+
+
+class Operation(_Surgery, frozen=True, tag="operation"):
     age_days: Span = (3, 6000)
     nadir_c: Span = (19, 35)
     hold_min: Span = (35, 80)
     dips_per_hour: Span = 1.5
     second_run: bool = False
     fault: Fault | None = None
+    rewarmed: bool = False
+    """The fault comes once the child is warm and unclamped, when it looks most like a wean."""
     onset_min: Span | None = None
     build_min: Span = (10, 30)
     supply_ratio: Span = (0.6, 0.8)
     """The most oxygen that the tissues can take, as a share of demand, at the fault's worst."""
 
 
-class Norwood(_Group, frozen=True, tag="norwood"):
+class Norwood(_Surgery, frozen=True, tag="norwood"):
     age_days: Span = (3, 10)
 
 

@@ -6,12 +6,13 @@ from math import ceil
 from numpy.random import Generator
 
 from oxywatch.replay.simulation.course import pick
-from oxywatch.replay.simulation.scenario_file import Fault, Operation
+from oxywatch.replay.simulation.scenario_file import Declared, Fault, Norwood, Operation
 
 _START_C, _REWARMED_C = 36.2, 36.4
 _SECOND_RUN_GAP_MIN = 12
 _TRANSPORT_MIN = 15
 RECOVERY_MIN = 5
+_DECLARED: tuple[Declared, ...] = ("late", "late", "promptly", "early")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -28,6 +29,8 @@ class FaultPlan:
 class OperationPlan:
     phase: list[str]
     """The phase of each minute."""
+    declared: list[str]
+    """The phase that the team had entered by then."""
     core_c: list[tuple[int, float]]
     """Minutes and core temperatures, to be joined by straight lines."""
     rewarm_min: int
@@ -41,24 +44,23 @@ def plan_operation(group: Operation, duration_min: int | None, rng: Generator) -
     on_min, cold_min = _cooling(nadir_c, rng)
     rewarm_min = cold_min + round(pick(group.hold_min, rng))
     fault = None
-    if group.fault:
-        onset_min = round(pick(group.onset_min or (cold_min + 10, cold_min + 30), rng))
-        build_min = round(pick(group.build_min, rng))
-        fault = FaultPlan(
-            kind=group.fault,
-            onset_min=onset_min,
-            build_min=build_min,
-            noticed_min=onset_min + build_min + round(rng.uniform(8, 15)),
-            supply_ratio=pick(group.supply_ratio, rng),
-        )
+    if group.fault and not group.rewarmed:
+        fault = _fault(group, group.fault, cold_min, rng)
         rewarm_min = max(rewarm_min, fault.noticed_min + RECOVERY_MIN + 5)
-    warm_min, off_min = _rewarming(nadir_c, rewarm_min, rng)
-    phase = ["pre_bypass"] * on_min + ["bypass"] * (off_min - on_min)
+    warm_min, wean_min = _rewarming(nadir_c, rewarm_min, rng)
+    if group.fault and group.rewarmed:
+        fault = _fault(group, group.fault, warm_min, rng)
+        wean_min = max(wean_min, fault.noticed_min + RECOVERY_MIN + 12)
+    phase = ["pre_bypass"] * on_min + ["bypass"] * (wean_min - on_min)
+    declared = list(phase)
     if group.second_run:
-        phase += ["post_bypass"] * _SECOND_RUN_GAP_MIN + ["bypass"] * round(rng.uniform(20, 35))
-    phase += ["post_bypass"] * 20
+        _come_off(phase, declared, group, _SECOND_RUN_GAP_MIN, rng, last_time=False)
+        second = ["bypass"] * round(rng.uniform(20, 35))
+        phase, declared = phase + second, declared + second
+    _come_off(phase, declared, group, 20, rng, last_time=True)
     return OperationPlan(
         phase=_through_intensive_care(phase, duration_min) if duration_min else phase,
+        declared=_through_intensive_care(declared, duration_min) if duration_min else declared,
         core_c=_temperatures(nadir_c, on_min, cold_min, rewarm_min, warm_min),
         rewarm_min=rewarm_min,
         marks=_marks(clamp_on_min=on_min + 6, clamp_off_min=rewarm_min + 4),
@@ -67,7 +69,7 @@ def plan_operation(group: Operation, duration_min: int | None, rng: Generator) -
     )
 
 
-def plan_norwood(duration_min: int | None, rng: Generator) -> OperationPlan:
+def plan_norwood(group: Norwood, duration_min: int | None, rng: Generator) -> OperationPlan:
     nadir_c = 18.0
     on_min, cold_min = _cooling(nadir_c, rng)
     phase = ["pre_bypass"] * on_min + ["bypass"] * (cold_min + 8 - on_min)
@@ -77,14 +79,57 @@ def plan_norwood(duration_min: int | None, rng: Generator) -> OperationPlan:
     clamp_off_min = len(phase)
     rewarm_min = clamp_off_min + 6
     warm_min, off_min = _rewarming(nadir_c, rewarm_min, rng)
-    phase += ["bypass"] * (off_min - len(phase)) + ["post_bypass"] * 25
+    phase += ["bypass"] * (off_min - len(phase))
+    declared = list(phase)
+    _come_off(phase, declared, group, 25, rng, last_time=True)
+    duration_min = duration_min or len(phase) + _TRANSPORT_MIN + 60
     return OperationPlan(
-        phase=_through_intensive_care(phase, duration_min or len(phase) + _TRANSPORT_MIN + 60),
+        phase=_through_intensive_care(phase, duration_min),
+        declared=_through_intensive_care(declared, duration_min),
         core_c=_temperatures(nadir_c, on_min, cold_min, rewarm_min, warm_min),
         rewarm_min=rewarm_min,
         marks=_marks(clamp_on_min=clamp_on_min, clamp_off_min=clamp_off_min),
         dips_per_hour=1.0,
     )
+
+
+def _fault(group: Operation, kind: Fault, steady_min: int, rng: Generator) -> FaultPlan:
+    onset_min = round(pick(group.onset_min or (steady_min + 10, steady_min + 30), rng))
+    build_min, stays_min = round(pick(group.build_min, rng)), round(rng.uniform(8, 15))
+    if kind == "pump_failure":
+        build_min, stays_min = 1, 3
+    return FaultPlan(
+        kind=kind,
+        onset_min=onset_min,
+        build_min=build_min,
+        noticed_min=onset_min + build_min + stays_min,
+        supply_ratio=pick(group.supply_ratio, rng),
+    )
+
+
+def _come_off(
+    phase: list[str],
+    declared: list[str],
+    group: Operation | Norwood,
+    off_min: int,
+    rng: Generator,
+    *,
+    last_time: bool,
+) -> None:
+    """Adds a wean and the minutes after it, as they were and as they were entered."""
+    wean_min, habit = round(pick(group.wean_min, rng)), _DECLARED[rng.integers(len(_DECLARED))]
+    filtered = rng.random() < 0.5 if group.ultrafiltration is None else group.ultrafiltration
+    after = ["post_bypass"] * off_min
+    if filtered and last_time:
+        after[2:2] = ["ultrafiltration"] * round(rng.uniform(8, 15))
+    ending = ["weaning"] * wean_min + after
+    phase += ending
+    early_min, late_min = rng.integers(wean_min), wean_min + rng.integers(5, off_min)
+    if (group.declared or habit) == "promptly":
+        declared += ending
+    else:
+        entered_min = early_min if (group.declared or habit) == "early" else late_min
+        declared += ["bypass"] * entered_min + ["post_bypass"] * (len(ending) - entered_min)
 
 
 def _cooling(nadir_c: float, rng: Generator) -> tuple[int, int]:
@@ -94,7 +139,7 @@ def _cooling(nadir_c: float, rng: Generator) -> tuple[int, int]:
 
 
 def _rewarming(nadir_c: float, rewarm_min: int, rng: Generator) -> tuple[int, int]:
-    """When the child is warm, and when bypass ends."""
+    """When the child is warm, and when weaning starts."""
     warm_min = rewarm_min + ceil((_REWARMED_C - nadir_c) / rng.uniform(0.25, 0.38))
     return warm_min, warm_min + round(rng.uniform(10, 20))
 

@@ -20,6 +20,9 @@ from oxywatch.training.garix.cohort import PumpRun
 
 PAPER_LAGS = 5
 SIZE = ["age", "weight", "age_weight"]
+UNSETTLED = ["temp_lead_3", "temp_lead_10", "delivery_lead_3", "delivery_lead_20"]
+"""How far temperature and log delivery are ahead of their running means over so many minutes.
+All are zero in a steady state."""
 MIN_TEMP_SPAN_C = 4.0
 _SPLINE_KNOTS = 5
 
@@ -127,11 +130,19 @@ def _columns(run: PumpRun, lags: int) -> dict[str, NDArray[np.generic]]:
         for name, changes in zip(SERIES, features.changes, strict=True)
         for lag in range(lags + 1)
     }
-    log_do2i = np.log(run.perfusion.demand_vo2i[now]) - features.log_need[now]
+    levels = {
+        "temp": features.levels[-1],
+        "delivery": np.log(run.perfusion.demand_vo2i) - features.log_need,
+    }
+    for name in UNSETTLED:
+        series, _, minutes = name.split("_")
+        level = pd.Series(levels[series])
+        columns[name] = (level - level.ewm(com=int(minutes)).mean()).to_numpy()[now]
     return {
         **columns,
+        "oer": run.perfusion.oer[now],
         **dict(zip(SIZE, size_terms(run.age_days[now], run.weight_kg[now]), strict=True)),
-        "log_vo2i": log_do2i + np.log(expit(features.levels[0, now])),
+        "log_vo2i": levels["delivery"][now] + np.log(expit(features.levels[0, now])),
         "temp_c": run.perfusion.temp_c[now],
         "age_days": run.age_days[now],
         "weight_kg": run.weight_kg[now],

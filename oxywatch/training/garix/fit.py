@@ -1,33 +1,27 @@
-"""Fitting GARIX to pump runs, as a generalised additive model by pygam."""
+"""Fitting GARIX to pump runs, demand from steady uptake, then the dynamics around it."""
 
 from collections.abc import Sequence
 
 import msgspec
 import numpy as np
-from pygam import LinearGAM, l, s
-from pygam.terms import TermList
 
 from oxywatch.errors import InputError
 from oxywatch.models.garix.demand import Demand
-from oxywatch.models.garix.dynamics import MAX_OER
+from oxywatch.models.garix.dynamics import MAX_OER, SERIES, Dynamics
 from oxywatch.models.garix.model import Garix, Provenance
+from oxywatch.training.garix import steady
 from oxywatch.training.garix.cohort import PumpRun
 from oxywatch.training.garix.design import (
     PAPER_LAGS,
-    SIZE,
     Design,
     lag_names,
-    parameters,
     usable_minutes,
 )
-from oxywatch.training.garix.inference import coefficients, q10
+from oxywatch.training.garix.inference import coefficients, regress
 
 MIN_OPERATIONS = 30
 MIN_MINUTES = 2000
 MIN_SIZES = 10
-
-_SMOOTHING = (0.1, 3.0, 100.0, 3000.0)
-_STORED_KNOTS = 7
 
 
 def checked_design(runs: Sequence[PumpRun]) -> Design:
@@ -50,31 +44,23 @@ def checked_design(runs: Sequence[PumpRun]) -> Design:
 
 
 def fit(design: Design) -> Garix:
-    """Raises InputError where the records show no pull of uptake towards demand."""
+    """Raises InputError where uptake does not settle, or not at the demand that was fitted."""
     kappa = coefficients(design)["log_vo2i"]
     if kappa.high >= 0:
         raise InputError(
             f"κ is {kappa.value:.3f} (95% interval {kappa.low:.3f} to {kappa.high:.3f}). Unless "
             "it is clearly below zero, uptake does not settle and no demand can be inferred"
         )
-    rise = q10(design)
+    rise = steady.q10(design)
     if rise.low <= 1:
         raise InputError(
             f"Q10 is {rise.value:.2f} (95% interval {rise.low:.2f} to {rise.high:.2f}), so demand "
             "does not clearly rise with temperature. Check the temperature column"
         )
 
-    linear = [*lag_names(design.lags), "log_vo2i", *SIZE]
-    gam = _additive_model(design, linear)
-    beta = dict(zip(linear, gam.coef_[-len(linear) :].tolist(), strict=True))
-    knots_c = np.linspace(design.knots_c[0], design.knots_c[-1], _STORED_KNOTS)
-    at_knots = np.column_stack([knots_c, np.zeros((len(knots_c), len(linear)))])
-    curve = dict(zip(knots_c.tolist(), gam.partial_dependence(0, at_knots).tolist(), strict=True))
-    residuals = design.response - gam.predict(design.matrix(["temp_c", *linear]))
-    try:
-        demand, dynamics = parameters(beta, float(residuals.std()), design.lags, curve)
-    except ValueError as error:
-        raise InputError(f"the fit is unstable: {error}") from error
+    demand = steady.fitted_demand(design)
+    steady.require_agreement(demand, design)
+    dynamics, r_squared = _dynamics(design, demand)
 
     minutes = len(design.rows)
     provenance = Provenance(
@@ -89,23 +75,27 @@ def fit(design: Design) -> Garix:
             "q10": rise.value,
             "q10_low": rise.low,
             "q10_high": rise.high,
-            "r_squared": float(1 - residuals.var() / design.response.var()),
+            "r_squared": r_squared,
         },
     )
     return Garix(provenance=provenance, demand=_limited_to(design, demand), dynamics=dynamics)
 
 
-def _additive_model(design: Design, linear: Sequence[str]) -> LinearGAM:
-    """Generalised cross-validation picks the penalty, which pulls a thinly covered stretch of the
-    temperature curve towards a constant Q10."""
-    features = design.matrix(["temp_c", *linear])
-
-    def fitted(smoothing: float) -> LinearGAM:
-        straight = (l(1 + i, penalties=None) for i in range(len(linear)))
-        terms = TermList(s(0, n_splines=10, lam=smoothing), *straight)
-        return LinearGAM(terms, fit_intercept=False).fit(features, design.response)
-
-    return min(map(fitted, _SMOOTHING), key=lambda gam: gam.statistics_["GCV"])
+def _dynamics(design: Design, demand: Demand) -> tuple[Dynamics, float]:
+    """With the share of each minute's change that they explain."""
+    child = design.matrix(["temp_c", "age_days", "weight_kg"]).T
+    rows = design.rows.assign(gap=design.rows["log_vo2i"] - np.log(demand.vo2i(*child)))
+    fitted = regress(rows, [*lag_names(design.lags), "gap"])
+    lags = {
+        name: tuple(float(fitted.params.get(x, 0.0)) for x in lag_names(design.lags, [name]))
+        for name in SERIES
+    }
+    sigma = float(fitted.resid.std())
+    try:
+        dynamics = Dynamics(kappa=float(fitted.params["gap"]), sigma=sigma, **lags)
+    except ValueError as error:
+        raise InputError(f"the fit is unstable: {error}") from error
+    return dynamics, float(1 - sigma**2 / design.response.var())
 
 
 def _limited_to(design: Design, demand: Demand) -> Demand:

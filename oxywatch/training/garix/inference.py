@@ -18,6 +18,7 @@ class Coefficient:
     low: float
     high: float
     """A 95% interval that allows for minutes being clustered within operations."""
+    p: float = np.nan
 
 
 def nested_models(design: Design) -> dict[str, list[str]]:
@@ -44,8 +45,10 @@ def coefficients(design: Design) -> dict[str, Coefficient]:
     robust = fitted.get_robustcov_results("cluster", groups=design.operation)
     bounds = robust.conf_int().tolist()
     return {
-        name: Coefficient(float(value), *bound)
-        for (name, value), bound in zip(fitted.params.items(), bounds, strict=True)
+        name: Coefficient(float(value), low, high, float(p))
+        for (name, value), (low, high), p in zip(
+            fitted.params.items(), bounds, robust.pvalues, strict=True
+        )
     }
 
 

@@ -11,7 +11,7 @@ from oxywatch.errors import InputError
 from oxywatch.models.garix.dynamics import MAX_LAGS
 from oxywatch.models.garix.model import Garix
 from oxywatch.training.findings import Finding
-from oxywatch.training.garix import experiments, inference, plots, selection
+from oxywatch.training.garix import experiments, inference, plots, selection, steady
 from oxywatch.training.garix.cohort import PumpRun
 from oxywatch.training.garix.design import Design, lag_names
 from oxywatch.training.garix.inference import Coefficient
@@ -24,6 +24,14 @@ _TESTS = (
     ("size, added second", "bGARIX + spline", "GARIX", "1e-9"),
     ("size and spline", "bGARIX", "GARIX", "2e-19"),
 )
+_AGE_GROUPS = {
+    "neonates, under 1 month": 365.25 / 12,
+    "infants, 1 to 6 months": 365.25 / 2,
+    "toddlers, 6 months to 3 years": 3 * 365.25,
+    "children, over 3 years": np.inf,
+}
+"""With the age in days at which each ends."""
+_FEWEST_IN_A_GROUP = 5
 _SIGNS = {
     "logit_oer": "all −",
     "log_ci": "all −",
@@ -78,8 +86,31 @@ class GarixStudy:
             yield Finding(section, f"R² of {name}", "", f"{r_squared:.1%}", "in sample")
         kappa = inference.coefficients(design)["log_vo2i"]
         yield Finding(section, "κ", "−0.05", _interval(kappa, 3), self._built_in)
+        yield Finding(section, "p of κ", "2e-190", f"{kappa.p:.0e}", "clustered by operation")
         yield Finding(section, "Q10", "2.5", _interval(inference.q10(design), 2), self._built_in)
         plots.demand(self.model, design, self.out)
+
+    def age_groups(self) -> Iterator[Finding]:
+        """bGARIX within each of the paper's groups, beside what their children take up."""
+        rows, names = self.design.rows, inference.nested_models(self.design)["bGARIX"]
+        group = np.digitize(rows["age_days"], list(_AGE_GROUPS.values()))
+        for at, name in enumerate(_AGE_GROUPS):
+            own = rows[group == at]
+            operations = own["operation"].nunique()
+            ours = f"{operations} operations, {len(own):,} minutes"
+            if operations >= _FEWEST_IN_A_GROUP:
+                kappa = inference.regress(own, names).params["log_vo2i"]
+                ours += (
+                    f"; κ {kappa:.3f}; median OER {own['oer'].median():.2f} and uptake "
+                    f"{np.exp(own['log_vo2i'].median()):.0f} at {own['temp_c'].median():.1f} °C"
+                )
+            yield Finding("Age groups", name, "", ours.replace("κ -", "κ −"))
+
+    def steady_uptake(self) -> Iterator[Finding]:
+        for band in steady.agreement(self.model.demand, self.design):
+            ours = f"demand {band.demand_vo2i:.0f} against {band.uptake_vo2i:.0f} mL/min/m²"
+            note = "" if band.holds else f"disagrees by over {steady.TOLERANCE:.0%}"
+            yield Finding("Steady uptake", f"{band.low_c} to {band.high_c} °C", "", ours, note)
 
     def likelihood_ratios(self) -> Iterator[Finding]:
         section, models = "Likelihood ratio, p", inference.nested_models(self.design)

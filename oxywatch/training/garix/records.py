@@ -66,9 +66,9 @@ def _runs_of(frame: Frame, block: MinuteRows) -> Iterator[PumpRun]:
             minute=block.minute[own],
             ci_l_min_m2=column["ci_l_min_m2"][own],
             hb_g_dl=column["hb_g_dl"][own],
-            sao2_pct=column["sao2_pct"][own],
+            sao2_pct=column["used_sao2_pct"][own],
             oer=oer[own],
-            temp_c=column["temp_c"][own],
+            temp_c=column["used_temp_c"][own],
             demand_vo2i=column["demand_vo2i"][own],
         )
         female = _FEMALE.get(history.latest.sex or "")

@@ -56,6 +56,8 @@ def validate(
     )
     steps: dict[str, Callable[[], Iterator[Finding]]] = {
         "Fitting the nested models": study.equilibrium,
+        "Comparing age groups": study.age_groups,
+        "Comparing demand with steady uptake": study.steady_uptake,
         "Testing each term": study.likelihood_ratios,
         "Cross-validating the length of history": study.history,
         "Checking residuals": study.residuals,

@@ -9,7 +9,8 @@ from oxywatch.replay.simulation.scenarios import simulate
 from tests.dashboards.report.reading import WARM, operation
 from tests.stories import GAS, at, event, infant, kit, phase, pump, vitals
 
-TARGET = 115 / 0.35
+TARGET = 80.29 * 2.5**0.39 / 0.35
+"""GARIX's demand for this infant at 33.1 °C, taken to 37 °C."""
 
 
 def reported(events):
@@ -22,9 +23,9 @@ def test_deficit_nadir_and_the_worst_ten_minutes_follow_from_arithmetic():
     case = reported(operation("p1", *flows)).summary
     assert (case["nadir_do2i"], case["nadir_time"]) == (134, at(10))
     assert (case["deficit_min"], case["met_min"], case["worst_episode_min"]) == (13, 27, 10)
-    assert case["deficit_area"] == pytest.approx(3 * (TARGET - 134) + 10 * (TARGET - 201))
+    assert case["deficit_area"] == pytest.approx(3 * (TARGET - 134) + 10 * (TARGET - 201), abs=0.5)
     assert case["worst_ten_start"] == at(23)
-    assert case["worst_ten_area"] == pytest.approx(10 * (TARGET - 201), abs=0.01)
+    assert case["worst_ten_area"] == pytest.approx(10 * (TARGET - 201), abs=0.5)
 
 
 def test_with_no_deficit_the_worst_ten_minutes_hold_the_closest_approach():

@@ -36,7 +36,7 @@ def test_the_first_minute_of_a_step_is_its_lag_zero_coefficient():
 def test_cooling_is_spread_over_its_minutes_and_settles_at_the_colder_demand():
     outlook = what_if(MODEL, CHILD, STEADY, Plan(temp_c=25, over_min=8), minutes=300)
     assert outlook.temp_c[:10].tolist() == [33, 32, 31, 30, 29, 28, 27, 26, 25, 25]
-    assert outlook.oer[-1] == pytest.approx(outlook.required_oer[-1], rel=1e-3)
+    assert outlook.oer[-1] == pytest.approx(outlook.demand_vo2i[-1] / 335, rel=1e-3)
     assert outlook.oer[-1] < 0.6 * outlook.oer[0]
 
 
@@ -44,6 +44,13 @@ def test_a_measured_extraction_anchors_the_path_but_never_lowers_demand():
     low = what_if(MODEL, CHILD, steady_state(MODEL, CHILD, **NOW, oer=0.12), Plan())
     assert low.oer == pytest.approx(0.12)
     assert low.demand_vo2i == pytest.approx(STEADY.demand_vo2i[0])
+
+
+def test_half_the_flow_needs_twice_a_newborns_own_extraction():
+    newborn, warm = Child(age_days=5, weight_kg=3.2), NOW | {"ci_l_min_m2": 3.2, "temp_c": 37}
+    history = steady_state(MODEL, newborn, **warm, oer=0.235)
+    outlook = what_if(MODEL, newborn, history, Plan(ci_l_min_m2=1.6))
+    assert outlook.required_oer[-1] == pytest.approx(0.47, abs=0.005)
 
 
 def test_the_held_path_from_a_history_is_the_monitors_forecast():

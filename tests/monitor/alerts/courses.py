@@ -10,7 +10,8 @@ from oxywatch.monitor.alerts.book import RULES
 from oxywatch.monitor.kit import Kit
 from tests.stories import event, infant, minute_of, phase, scored
 
-# DO2i is 10 × 1.34 × 10 g/dL = 134 for each L/min/m², so 375 at full flow. Demand at 37 °C is 115.
+# DO2i is 10 × 1.34 × 10 g/dL = 134 for each L/min/m², so 375 at full flow. Demand at 37 °C starts
+# at 115, and this child's own is a quarter of 375.
 DO2I_PER_FLOW, WARM_DEMAND = 134, 115
 PUMP = {
     "ci_l_min_m2": 2.8,
@@ -34,7 +35,13 @@ BEDSIDE = {
 }
 ARTERIAL = ("lactate_mmol_l", "ph", "pco2_mmhg", "po2_mmhg", "so2_pct")
 """Sent only as a change, and then as a gas each minute."""
-FLOW = {"bypass": 2.8, "ecmo": 2.8, "cerebral_perfusion": 0.6}
+FLOW = {
+    "bypass": 2.8,
+    "ecmo": 2.8,
+    "cerebral_perfusion": 0.6,
+    "weaning": 1.4,
+    "ultrafiltration": 0.4,
+}
 """The usual flow index in each phase. In any other, the pump reports 0."""
 ONSET = 21
 
@@ -90,22 +97,27 @@ class Danger:
     changes: dict = field(default_factory=dict)
     """To the readings, from the onset."""
     lasts_min: int = 9
-    """Long enough to alert. Flow that runs on off the pump counts as bypass again after 10."""
+    """Long enough to alert."""
     events: tuple = ()
 
 
 DANGERS = {
-    "o2_supply_low": Danger({"ci_l_min_m2": 2.0}),
+    "o2_supply_low": Danger({"ci_l_min_m2": 1.6}),
     "o2_supply_falling": Danger({"ci_l_min_m2": 2.0}),
-    "o2_uptake_rising": Danger({"ci_l_min_m2": 2.8, "svo2_pct": 65}),
+    "o2_uptake_rising": Danger({"ci_l_min_m2": 2.8, "svo2_pct": 63}),
+    "o2_extraction_rising": Danger({"svo2_pct": 63, "hb_g_dl": None}),
+    "o2_uptake_low": Danger({"svo2_pct": 80.2}),
     "o2_svo2_low": Danger({"svo2_pct": 58}),
     "o2_do2i_low": Danger({"ci_l_min_m2": 2.0}),
     "pump_stopped": Danger({"ci_l_min_m2": 0}),
+    "ecmo_flow_low": Danger({"ci_l_min_m2": 1.1}),
+    "temp_probe_loose": Danger({"temp_c": 24}),
     "spo2_low": Danger({"spo2_pct": 88, "ci_l_min_m2": 0}),
     "spo2_low/pump_running": Danger({"spo2_pct": 88, "ci_l_min_m2": 2.8}),
     "sao2_low": Danger({"sao2_pct": 88}),
     "svo2_low": Danger({"svo2_pct": 53}),
     "map_low": Danger({"map_mmhg": 38}),
+    "map_low/pump_stopped": Danger({"map_mmhg": 38, "ci_l_min_m2": 0}),
     "bypass_map_low": Danger({"map_mmhg": 33}),
     "map_high": Danger({"map_mmhg": 103}),
     "glenn_pressure_high": Danger({"glenn_mmhg": 19}),

@@ -19,13 +19,17 @@ from tests.monitor.alerts.courses import (
 )
 from tests.stories import alerts, at, event, infant, phase, scored, vitals
 
-# `after` is the minutes of danger that raise it. That is the delay, but for a few: a fall has 3
+# `after` is the minutes of danger that raise it. That is the delay, but for a few: a trend has 3
 # minutes of lead-in, a lost value is held for 5, and a timer runs out in the minute past its limit.
 EPISODES = """
 rule                     phase               after  priority   latching
 o2_supply_low            bypass              4      high       yes
 o2_supply_falling        bypass              5      medium     no
-o2_uptake_rising         bypass              2      medium     no
+o2_uptake_rising         bypass              5      medium     no
+o2_extraction_rising     bypass              5      medium     no
+o2_uptake_low            bypass              4      medium     no
+ecmo_flow_low            ecmo                3      medium     no
+temp_probe_loose         bypass              2      technical  no
 o2_svo2_low              bypass              4      medium     no
 o2_do2i_low              bypass              3      medium     no
 pump_stopped             bypass              1      high       yes

@@ -18,11 +18,12 @@ from tests.stories import alerts, event, infant, phase, scored, vitals
 # short of it does not. `who` is an age in days, or a circulation, or nothing that is known.
 LIMITS = """
 rule                 phase      signal           who            fires  limit  ends
-o2_supply_low        bypass     need_pct         180            above  35     32
+o2_supply_low        bypass     need_pct         unknown        above  35     32
 o2_svo2_low          bypass     svo2_pct         180            below  60     63
 o2_svo2_low          bypass     svo2_pct         mixing         below  60     63
 o2_do2i_low          bypass     do2i             180            below  280    290
 pump_stopped         bypass     ci_l_min_m2      180            below  0.3    0.4
+ecmo_flow_low        ecmo       ci_l_min_m2      180            below  1.2    1.3
 sao2_low             bypass     sao2_pct         180            below  90     92
 sao2_low             bypass     sao2_pct         mixing         below  90     92
 
@@ -132,7 +133,9 @@ flow_undeclared      arrest     ci_l_min_m2      180            above  0.5    0.
 flow_undeclared      cerebral_perfusion  ci_l_min_m2  180       above  1.8    1.8
 """
 ELSEWHERE = {
-    "test_trends.py": {"o2_supply_falling", "o2_uptake_rising"},
+    "test_trends.py": {"o2_supply_falling", "o2_uptake_rising", "o2_extraction_rising"},
+    "test_own_demand.py": {"o2_uptake_low"},
+    "test_stand_ins.py": {"temp_probe_loose"},
     "test_episodes.py": {"bypass_lapsed", "arrest_long", "cerebral_perfusion_long"},
     "test_sight.py": {
         *("feed_stale", "spo2_lost", "supply_unknown", "svo2_implausible", "clock_ahead"),
@@ -174,6 +177,8 @@ def test_a_limit_fires_just_past_it_and_ends_only_at_its_hysteresis(row, all_rul
     inside = -worse if signal in QUOTIENTS else 0
     steps = {10: limit + inside, 20: limit + worse, 30: ends + worse, 35: ends + inside}
     well = {"spo2_pct": 80} if row["rule"] == "spo2_high" else {}
+    if signal == "need_pct":
+        well = {"svo2_pct": None}  # so that demand stays where it starts
     story = [*admitted(during, patient(row["who"])), *readings(0, 10, during, **well)]
     for (start, value), stop in zip(steps.items(), (20, 30, 35, 37), strict=True):
         changes = SENT_AS[signal](value) if signal in SENT_AS else {signal: value}
@@ -227,9 +232,15 @@ def test_the_rewarming_gradient_is_for_warming_from_30_degrees(outlet_c, inlet_c
 
 @pytest.mark.parametrize(
     ("need_pct", "svo2_pct", "fires"),
-    [(35.1, 64.9, True), (35.1, 65, False), (38.4, 65, False), (38.6, 80, True), (34.9, 50, False)],
+    [
+        (35.2, 61.4, True),
+        (35.2, 61.6, False),
+        (38.4, 62, False),
+        (38.7, 62, True),
+        (34.9, 50, False),
+    ],
 )
-def test_a_normal_extraction_excuses_a_need_of_up_to_38_and_a_half(need_pct, svo2_pct, fires):
+def test_a_measured_extraction_excuses_a_need_of_up_to_38_and_a_half(need_pct, svo2_pct, fires):
     changes = SENT_AS["need_pct"](need_pct) | {"svo2_pct": svo2_pct}
 
     assert episodes(scored(admitted(), readings(0, 9, **changes)), "o2_supply_low") == (
@@ -256,12 +267,12 @@ def test_with_a_size_the_pump_is_judged_by_its_index():
     assert episodes(scored(event("case", 0, bsa_m2=2), story), "pump_stopped") == [(2, 4)]
 
 
-@pytest.mark.parametrize("during", ["bypass", "ecmo"])
-def test_a_pump_has_the_first_minute_of_a_phase_to_start(during):
+@pytest.mark.parametrize(("during", "raised"), [("bypass", 14), ("ecmo", 12)])
+def test_a_pump_has_a_little_time_to_start(during, raised):
     stopped = readings(0, 15, ci_l_min_m2=0)
 
     assert episodes(scored(admitted("pre_bypass"), stopped, phase(10, during)), "pump_stopped") == [
-        (12, None)
+        (raised, None)
     ]
 
 
@@ -353,6 +364,10 @@ def test_a_child_with_one_nirs_probe_is_watched(side):
     ],
 )
 def test_a_cold_childs_gas_is_judged_at_their_temperature(temp_c, gas, raised):
-    tables = scored(admitted(), readings(0, 12, temp_c=temp_c), event("gas", 5, **gas))
+    tables = scored(
+        admitted(),
+        readings(0, 12, temp_c=temp_c, venous_temp_c=temp_c, arterial_temp_c=temp_c),
+        event("gas", 5, **gas),
+    )
 
     assert {alert["rule"] for alert in alerts(tables)} == set(raised)

@@ -6,11 +6,16 @@ from tests.monitor.alerts.courses import TABLED, endangered, rule_of
 from tests.stories import alerts
 
 # For the infant and the dangers of courses.py. A flow index of 2 delivers 268, which is 29% below
-# the 375 of 2.8, and the target is 115 / 0.35. A NIRS of 60 is 25% below its baseline of 80.
+# the 375 of 2.8, and the target is about 94 / 0.35.
+# A NIRS of 60 is 25% below its baseline of 80.
 SAYS = [
-    ("o2_supply_low", "bypass", "DO2i is 268, below the 329 mL/min/m² that demand needs at 37.0"),
+    ("o2_supply_low", "bypass", "DO2i is 214, below the 269 mL/min/m² that demand needs at 37.0"),
     ("o2_supply_falling", "bypass", "DO2i has fallen 29% in about 10 minutes"),
-    ("o2_uptake_rising", "bypass", "Oxygen uptake has risen 40% in about 10 minutes"),
+    ("o2_uptake_rising", "bypass", "Extraction has risen 48% in about 10 minutes, to 0.37, more"),
+    ("o2_extraction_rising", "bypass", "Extraction has risen 48% in about 10 minutes, to 0.37. Hb"),
+    ("o2_uptake_low", "bypass", "Uptake is 20% below this child's demand, though SvO2 is 80%."),
+    ("ecmo_flow_low", "ecmo", "ECMO flow is 1.10 L/min/m², below 1.2 L/min/m²."),
+    ("temp_probe_loose", "bypass", "Temperature reads 24.0 °C, so its probe may have fallen out."),
     ("o2_svo2_low", "bypass", "SvO2 is 58%, below 60%."),
     ("o2_do2i_low", "bypass", "DO2i is 268 mL/min/m², below 280 mL/min/m²."),
     ("pump_stopped", "bypass", "Pump flow has stopped, and neither arrest nor weaning"),

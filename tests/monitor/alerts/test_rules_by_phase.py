@@ -17,63 +17,75 @@ from tests.monitor.alerts.courses import (
 from tests.stories import minutes, phase, scored
 
 # With the phase declared and the rule's danger present, it FIRES or stays quiet (.).
-# A ? is not tested, because silence there is no promise: a failing ECMO circuit.
+# A ? is not tested, because the danger's own flow changes the phase: see test_weaning.py.
+# A fall on ECMO is in test_stand_ins.py.
 # The discharged child here is one whose monitor still sends.
 BY_PHASE = """
-rule                     pre    bypass arrest cerebral post   transport icu    ecmo   discharged
-o2_supply_low            .      FIRES  .      .        .      .         .      .      .
-o2_supply_falling        .      FIRES  .      .        .      .         .      ?      .
-o2_uptake_rising         .      FIRES  .      .        .      .         .      .      .
-o2_svo2_low              .      FIRES  .      .        .      .         .      .      .
-o2_do2i_low              .      FIRES  .      .        .      .         .      ?      .
-pump_stopped             .      FIRES  .      FIRES    .      .         .      FIRES  .
+rule                    pre   bypass arrest brain post  moved icu   ecmo  gone  wean  filter
+o2_supply_low           ?     FIRES  .      .     ?     ?     ?     .     .     ?     ?
+o2_supply_falling       ?     FIRES  .      .     ?     ?     ?     ?     .     ?     ?
+o2_uptake_rising        ?     FIRES  .      .     ?     ?     ?     .     .     ?     ?
+o2_extraction_rising    .     FIRES  .      .     .     .     .     .     .     ?     .
+o2_uptake_low           .     FIRES  .      .     .     .     .     .     .     .     .
+o2_svo2_low             .     FIRES  .      .     .     .     .     .     .     FIRES .
+o2_do2i_low             ?     FIRES  .      .     ?     ?     ?     .     .     ?     ?
+pump_stopped            .     FIRES  .      FIRES .     .     .     FIRES .     ?     ?
+ecmo_flow_low           ?     .      .      .     ?     ?     ?     FIRES .     ?     ?
 
-spo2_low                 FIRES  FIRES  .      .        FIRES  FIRES     FIRES  FIRES  FIRES
-spo2_low/pump_running    FIRES  .      .      .        FIRES  FIRES     FIRES  FIRES  FIRES
-sao2_low                 .      FIRES  .      FIRES    .      .         .      ?      .
-svo2_low                 FIRES  .      .      .        FIRES  FIRES     FIRES  FIRES  FIRES
-map_low                  FIRES  .      .      .        FIRES  FIRES     FIRES  FIRES  FIRES
-bypass_map_low           .      FIRES  .      .        .      .         .      .      .
-map_high                 FIRES  FIRES  FIRES  FIRES    FIRES  FIRES     FIRES  FIRES  FIRES
-glenn_pressure_high      FIRES  .      .      .        FIRES  FIRES     FIRES  FIRES  FIRES
-nirs_low                 FIRES  FIRES  FIRES  FIRES    FIRES  FIRES     FIRES  FIRES  FIRES
-nirs_drop                FIRES  FIRES  FIRES  FIRES    FIRES  FIRES     FIRES  FIRES  FIRES
-lactate_high             FIRES  FIRES  FIRES  FIRES    FIRES  FIRES     FIRES  FIRES  FIRES
-ph_low                   FIRES  FIRES  FIRES  FIRES    FIRES  FIRES     FIRES  FIRES  FIRES
-ph_high                  FIRES  FIRES  FIRES  FIRES    FIRES  FIRES     FIRES  FIRES  FIRES
-pco2_high                FIRES  FIRES  FIRES  FIRES    FIRES  FIRES     FIRES  FIRES  FIRES
-pco2_low                 FIRES  FIRES  FIRES  FIRES    FIRES  FIRES     FIRES  FIRES  FIRES
-pao2_low                 FIRES  FIRES  FIRES  FIRES    FIRES  FIRES     FIRES  FIRES  FIRES
-arterial_so2_low         FIRES  FIRES  FIRES  FIRES    FIRES  FIRES     FIRES  FIRES  FIRES
-venous_so2_low           FIRES  FIRES  FIRES  FIRES    FIRES  FIRES     FIRES  FIRES  FIRES
-hb_low                   FIRES  FIRES  FIRES  FIRES    FIRES  FIRES     FIRES  FIRES  FIRES
-spo2_high                FIRES  .      .      .        FIRES  FIRES     FIRES  .      FIRES
-hr_low                   FIRES  .      .      .        FIRES  FIRES     FIRES  FIRES  FIRES
-hr_high                  FIRES  .      .      .        FIRES  FIRES     FIRES  FIRES  FIRES
-cvp_high                 FIRES  FIRES  .      .        FIRES  FIRES     FIRES  FIRES  FIRES
-atrial_pressure_high     FIRES  .      .      .        FIRES  FIRES     FIRES  FIRES  FIRES
-nirs_somatic_low         FIRES  FIRES  .      .        FIRES  FIRES     FIRES  FIRES  FIRES
-temp_high                FIRES  FIRES  FIRES  FIRES    FIRES  FIRES     FIRES  FIRES  FIRES
-temp_low                 .      .      .      .        .      FIRES     FIRES  .      FIRES
-outlet_temp_high         .      FIRES  FIRES  FIRES    .      .         .      FIRES  .
-temp_gradient            .      FIRES  FIRES  FIRES    .      .         .      FIRES  .
-rewarming_gradient       .      FIRES  FIRES  FIRES    .      .         .      FIRES  .
+spo2_low                FIRES FIRES  .      .     FIRES FIRES FIRES FIRES FIRES ?     ?
+spo2_low/pump_running   ?     .      .      .     ?     ?     ?     FIRES FIRES ?     ?
+sao2_low                .     FIRES  .      FIRES .     .     .     FIRES .     FIRES .
+svo2_low                FIRES .      .      .     FIRES FIRES FIRES FIRES FIRES .     FIRES
+map_low                 FIRES .      .      .     FIRES FIRES FIRES FIRES FIRES .     FIRES
+map_low/pump_stopped    FIRES FIRES  .      .     FIRES FIRES FIRES FIRES FIRES ?     ?
+bypass_map_low          .     FIRES  .      .     .     .     .     .     .     FIRES .
+map_high                FIRES FIRES  FIRES  FIRES FIRES FIRES FIRES FIRES FIRES FIRES FIRES
+glenn_pressure_high     FIRES .      .      .     FIRES FIRES FIRES FIRES FIRES FIRES FIRES
+nirs_low                FIRES FIRES  FIRES  FIRES FIRES FIRES FIRES FIRES FIRES FIRES FIRES
+nirs_drop               FIRES FIRES  FIRES  FIRES FIRES FIRES FIRES FIRES FIRES FIRES FIRES
+lactate_high            FIRES FIRES  FIRES  FIRES FIRES FIRES FIRES FIRES FIRES FIRES FIRES
+ph_low                  FIRES FIRES  FIRES  FIRES FIRES FIRES FIRES FIRES FIRES FIRES FIRES
+ph_high                 FIRES FIRES  FIRES  FIRES FIRES FIRES FIRES FIRES FIRES FIRES FIRES
+pco2_high               FIRES FIRES  FIRES  FIRES FIRES FIRES FIRES FIRES FIRES FIRES FIRES
+pco2_low                FIRES FIRES  FIRES  FIRES FIRES FIRES FIRES FIRES FIRES FIRES FIRES
+pao2_low                FIRES FIRES  FIRES  FIRES FIRES FIRES FIRES FIRES FIRES FIRES FIRES
+arterial_so2_low        FIRES FIRES  FIRES  FIRES FIRES FIRES FIRES FIRES FIRES FIRES FIRES
+venous_so2_low          FIRES FIRES  FIRES  FIRES FIRES FIRES FIRES FIRES FIRES FIRES FIRES
+hb_low                  FIRES FIRES  FIRES  FIRES FIRES FIRES FIRES FIRES FIRES FIRES FIRES
+spo2_high               FIRES .      .      .     FIRES FIRES FIRES .     FIRES .     FIRES
+hr_low                  FIRES .      .      .     FIRES FIRES FIRES FIRES FIRES FIRES FIRES
+hr_high                 FIRES .      .      .     FIRES FIRES FIRES FIRES FIRES FIRES FIRES
+cvp_high                FIRES FIRES  .      .     FIRES FIRES FIRES FIRES FIRES FIRES FIRES
+atrial_pressure_high    FIRES .      .      .     FIRES FIRES FIRES FIRES FIRES FIRES FIRES
+nirs_somatic_low        FIRES FIRES  .      .     FIRES FIRES FIRES FIRES FIRES FIRES FIRES
+temp_high               FIRES FIRES  FIRES  FIRES FIRES FIRES FIRES FIRES FIRES FIRES FIRES
+temp_low                .     .      .      .     .     FIRES FIRES .     FIRES .     .
+outlet_temp_high        .     FIRES  FIRES  FIRES .     .     .     FIRES .     FIRES .
+temp_gradient           .     FIRES  FIRES  FIRES .     .     .     FIRES .     FIRES .
+rewarming_gradient      .     FIRES  FIRES  FIRES .     .     .     FIRES .     FIRES .
 
-feed_stale               FIRES  FIRES  FIRES  FIRES    FIRES  .         FIRES  FIRES  .
-feed_stale/pump          .      FIRES  .      FIRES    .      .         .      FIRES  .
-spo2_lost                FIRES  .      .      .        FIRES  .         FIRES  FIRES  .
-hr_lost                  FIRES  .      .      .        FIRES  .         FIRES  FIRES  .
-map_lost                 FIRES  FIRES  .      .        FIRES  .         FIRES  FIRES  .
-supply_unknown           .      FIRES  .      .        .      .         .      .      .
-svo2_implausible         .      FIRES  .      .        .      .         .      .      .
-size_implausible         FIRES  FIRES  FIRES  FIRES    FIRES  FIRES     FIRES  FIRES  .
-bypass_lapsed            .      FIRES  .      .        .      .         .      .      .
-arrest_long              .      .      FIRES  .        .      .         .      .      .
-cerebral_perfusion_long  .      .      .      FIRES    .      .         .      .      .
-flow_undeclared          .      .      FIRES  FIRES    .      .         .      .      .
-clock_ahead              FIRES  FIRES  FIRES  FIRES    FIRES  FIRES     FIRES  FIRES  .
+feed_stale              FIRES FIRES  FIRES  FIRES FIRES .     FIRES FIRES .     FIRES FIRES
+feed_stale/pump         .     FIRES  .      FIRES .     .     .     FIRES .     ?     ?
+spo2_lost               FIRES .      .      .     FIRES .     FIRES FIRES .     .     FIRES
+hr_lost                 FIRES .      .      .     FIRES .     FIRES FIRES .     .     FIRES
+map_lost                FIRES FIRES  .      .     FIRES .     FIRES FIRES .     .     FIRES
+supply_unknown          .     FIRES  .      .     .     .     .     .     .     .     .
+svo2_implausible        .     FIRES  .      .     .     .     .     .     .     .     .
+temp_probe_loose        .     FIRES  FIRES  FIRES .     .     .     .     .     FIRES .
+size_implausible        FIRES FIRES  FIRES  FIRES FIRES FIRES FIRES FIRES .     FIRES FIRES
+bypass_lapsed           .     FIRES  .      .     .     .     .     .     .     ?     ?
+arrest_long             .     .      FIRES  .     .     .     .     .     .     ?     ?
+cerebral_perfusion_long .     .      .      FIRES .     .     .     .     .     ?     ?
+flow_undeclared         ?     .      FIRES  FIRES ?     ?     ?     .     .     ?     ?
+clock_ahead             FIRES FIRES  FIRES  FIRES FIRES FIRES FIRES FIRES .     FIRES FIRES
 """
-IN_FULL = {"pre": "pre_bypass", "cerebral": "cerebral_perfusion", "post": "post_bypass"}
+IN_FULL = {"pre": "pre_bypass", "brain": "cerebral_perfusion", "post": "post_bypass"}
+IN_FULL |= {
+    "moved": "transport",
+    "gone": "discharged",
+    "wean": "weaning",
+    "filter": "ultrafiltration",
+}
 
 CELLS = {
     (row["rule"], IN_FULL.get(column, column)): {"FIRES": True, ".": False, "?": None}[mark]
@@ -92,7 +104,7 @@ def changes_of_phase():
             "arrest",
             "cerebral_perfusion",
         )
-        if then != first and not on_no_pump:
+        if then not in (first, "weaning", "ultrafiltration") and not on_no_pump:
             yield danger, first, then
 
 

@@ -56,7 +56,7 @@ def test_a_steady_fall_warns_before_the_limit_is_reached():
 
 
 def test_turning_flow_down_for_a_cold_child_is_quiet_until_reserve_runs_short():
-    assert raised(ci=line(2.8, 1.2), svo2=88, temp=19) == {}
+    assert raised(ci=line(2.8, 1.2), svo2=100 - 16 / line(2.8, 1.2), temp=19) == {}
     assert "o2_supply_falling" in raised(ci=line(1.2, 0.55), svo2=80, temp=19)
 
 
@@ -78,10 +78,10 @@ def test_venous_washout_after_a_dip_is_not_a_surge():
 
 @pytest.mark.parametrize(
     ("do2i", "svo2", "alerts"),
-    [(315, 72, False), (315, 63, True), (315, np.nan, True), (290, 80, True)],
+    [(315, 72, False), (315, 60, True), (315, np.nan, True), (220, 80, True)],
 )
 def test_just_below_target_only_a_reassuring_svo2_holds_the_alert_back(do2i, svo2, alerts):
-    # At 37 °C the target is 115 / 0.35 = 329, and a tenth more need is a DO2i of 299.
+    # At 37 °C the target starts at 115 / 0.35 = 329. Below 230, red venous blood teaches nothing.
     assert ("o2_supply_low" in raised(ci=do2i / 134, svo2=svo2, temp=37)) == alerts
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from benchmarks.alerts import Tally, limit_episodes, measure, operations, targets
+from benchmarks.alerts import Tally, ending_targets, limit_episodes, measure, operations, targets
 from oxywatch.monitor.kit import Kit
 from oxywatch.replay.recording import from_events
 from oxywatch.replay.scoring import score
@@ -51,6 +51,11 @@ def test_a_comparator_starts_at_the_close_of_its_third_minute():
 
 def test_the_supply_alerts_meet_every_target_on_unseen_operations():
     verdicts = targets(measure(simulate(operations(), patients=240, seed=500), Kit.load()))
+    assert {target: figure for target, (figure, met) in verdicts.items() if not met} == {}
+
+
+def test_undeclared_weans_are_quiet_and_the_faults_that_look_like_them_are_not():
+    verdicts = ending_targets(40, 600, Kit.load())
     assert {target: figure for target, (figure, met) in verdicts.items() if not met} == {}
 
 

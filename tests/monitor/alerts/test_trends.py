@@ -15,9 +15,11 @@ from tests.stories import alerts, event, phase, scored
 def course(steady_min, *changes, live=False, **steady):
     """Steady until minute 20, and then one change a minute.
 
-    With no age or weight, demand is the plain line: 115 at 37 °C, and 2.5 times less at 27.
+    With no age or weight, demand starts at 115 at 37 °C, and is 2.5 times less at 27.
+    There are no line temperatures, to contradict a change of the child's.
     """
-    story = [event("case", 0, bsa_m2=0.4), phase(0, "bypass")]
+    steady = {"arterial_temp_c": None, "venous_temp_c": None} | steady
+    story = [event("case", 0, bsa_m2=0.4), phase(0, "bypass"), event("mark", 1, what="clamp_on")]
     story += readings(20 - steady_min, 20, **steady)
     for minute, change in enumerate(changes, 20):
         story += readings(minute, minute + 1, **steady | change)
@@ -66,13 +68,15 @@ def test_a_baseline_needs_four_minutes(steady_min, start):
 
 
 @pytest.mark.parametrize(
-    ("temp_c", "ample"), [(17, 0.20), (20, 0.20), (27, 0.235), (34, 0.27), (37, 0.27)]
+    ("temp_c", "ample"), [(17, 0.14), (20, 0.14), (27, 0.175), (34, 0.21), (37, 0.21)]
 )
 @pytest.mark.parametrize(("margin", "fires"), [(-0.001, False), (0.001, True)])
 def test_a_fall_that_leaves_ample_supply_is_harmless(temp_c, ample, margin, fires):
     demand = WARM_DEMAND * 2.5 ** ((temp_c - 37) / 10)
     full = demand / (ample + margin) / DO2I_PER_FLOW / 0.7
-    tables = course(20, *falls(*[30] * 6, full=full), temp_c=temp_c, ci_l_min_m2=full)
+    tables = course(
+        20, *falls(*[30] * 6, full=full), temp_c=temp_c, ci_l_min_m2=full, svo2_pct=None
+    )
 
     assert episodes(tables, "o2_supply_falling") == [(25, None)] * fires
 
@@ -89,47 +93,67 @@ def test_a_fall_that_leaves_ample_supply_is_harmless(temp_c, ample, margin, fire
     ],
 )
 def test_a_fall_is_judged_beyond_what_cooling_allows(before_c, after_c, fall_pct, fires):
-    changes = [change | {"temp_c": after_c} for change in falls(*[fall_pct] * 6)]
+    changes = [
+        change | {"temp_c": after_c, "venous_temp_c": after_c} for change in falls(*[fall_pct] * 6)
+    ]
 
     assert episodes(course(20, *changes, temp_c=before_c), "o2_supply_falling") == (
         [(25, None)] * fires
     )
 
 
+RAMP = (3, 6, 9, 12.5, 15, 18)
+"""Per cent, in steps too small for a recalibration."""
+
+
 @pytest.mark.parametrize("live", [False, True])
-@pytest.mark.parametrize(
-    ("percents", "expected"),
-    [([21.9] * 5, []), ([22.1] * 5, [(22, None)]), ([23, 23, 8.1, 8.1, 7.9], [(22, 25)])],
-)
-def test_uptake_is_rising_once_it_is_22_percent_up(percents, expected, live):
-    assert episodes(course(20, *rises(*percents), live=live), "o2_uptake_rising") == expected
+@pytest.mark.parametrize(("top", "expected"), [(19.9, []), (21, [(28, None)])])
+def test_uptake_is_rising_once_it_is_20_percent_up(top, expected, live):
+    assert episodes(course(20, *rises(*RAMP, top, top), live=live), "o2_uptake_rising") == expected
 
 
 @pytest.mark.parametrize(
     ("before", "after", "fires"),
     [
-        pytest.param({"svo2_pct": 80}, {"svo2_pct": 72.1}, False, id="extraction 0.279"),
-        pytest.param({"svo2_pct": 80}, {"svo2_pct": 71.9}, True, id="extraction 0.281"),
-        # Extraction goes from 0.25 to 0.325 in each of these, which is 30% up.
-        pytest.param({}, {"svo2_pct": 67.5}, True, id="a surge"),
-        pytest.param({}, {"svo2_pct": 67.5, "ci_l_min_m2": 2.52}, False, id="a tenth less flow"),
-        pytest.param({"temp_c": 36}, {"svo2_pct": 67.5, "temp_c": 37}, False, id="1 °C warmer"),
-        # Uptake is 30% up here, but extraction only from 0.30 to 0.325.
-        pytest.param(
-            {"svo2_pct": 70}, {"svo2_pct": 67.5, "ci_l_min_m2": 3.36}, False, id="a fifth more flow"
-        ),
+        pytest.param({"svo2_pct": 85}, {"svo2_pct": 72.1}, False, id="extraction 0.279"),
+        pytest.param({"svo2_pct": 85}, {"svo2_pct": 71.9}, True, id="extraction 0.281"),
+        # Extraction goes from 0.25 to 0.37 in each of these, which is 48% up.
+        pytest.param({}, {"svo2_pct": 63}, True, id="a surge"),
+        pytest.param({}, {"svo2_pct": 63, "ci_l_min_m2": 2.25}, False, id="a fifth less flow"),
+        pytest.param({"temp_c": 34}, {"svo2_pct": 63, "temp_c": 37}, False, id="3 °C warmer"),
     ],
 )
 def test_only_a_surge_raises_both_uptake_and_a_notable_extraction(before, after, fires):
-    assert episodes(course(20, *[after] * 4, **before), "o2_uptake_rising") == [(22, None)] * fires
+    assert episodes(course(20, *[after] * 5, **before), "o2_uptake_rising") == [(25, None)] * fires
 
 
-@pytest.mark.parametrize("live", [False, True])
-@pytest.mark.parametrize(("dip_pct", "start"), [(19.9, 23), (20.1, 28)])
-def test_dark_blood_is_excused_for_five_minutes_after_a_dip_of_a_fifth(dip_pct, start, live):
-    tables = course(20, *falls(dip_pct), *rises(*[30] * 8), live=live)
+def test_a_rise_in_extraction_names_lost_flow_as_a_cause():
+    [alert] = alerts(course(20, *[{"svo2_pct": 50}] * 5), "o2_uptake_rising")
 
-    assert episodes(tables, "o2_uptake_rising") == [(start, None)]
+    assert "flow is being lost through an open shunt" in alert["message"]
+
+
+@pytest.mark.parametrize("minutes", [1, 2, 3])
+@pytest.mark.parametrize(
+    "spike", [{"svo2_pct": 50}, {"svo2_pct": 95}, {"hb_g_dl": 6}, {"hb_g_dl": 14}], ids=str
+)
+def test_a_sensors_spike_raises_nothing(spike, minutes):
+    assert alerts(course(20, *[spike] * minutes, *[{}] * 20), "o2_") == []
+
+
+@pytest.mark.parametrize("jump", [{"svo2_pct": 67}, {"svo2_pct": 83}, {"hb_g_dl": 8.7}], ids=str)
+def test_a_recalibration_raises_nothing(jump):
+    assert alerts(course(20, *[jump] * 40), "o2_") == []
+
+
+def test_a_dip_on_top_of_a_new_setting_is_no_trend():
+    assert alerts(course(20, *falls(15, 15, 15, 60, 60, 60, 15, 15)), "o2_") == []
+
+
+def test_dark_blood_after_a_dip_must_last_to_count():
+    assert episodes(course(20, *falls(50), *rises(*[50] * 3), {}), "o2_uptake_rising") == []
+    lasting = course(20, *falls(50), *rises(*[50] * 8))
+    assert episodes(lasting, "o2_uptake_rising") == [(26, None)]
 
 
 @pytest.mark.parametrize(

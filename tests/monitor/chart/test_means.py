@@ -110,14 +110,16 @@ def test_extraction_is_blank_unless_venous_blood_is_darker(svo2_pct, oer, vo2i):
 
 @pytest.mark.parametrize(("temp_c", "demand"), [(37, 115), (27, 46), (17, 18.4)])
 def test_for_a_child_of_unknown_age_the_target_follows_temperature_alone(temp_c, demand):
-    row = on_pump(temp_c=temp_c)
+    row = on_pump(temp_c=temp_c, svo2_pct=None)
 
     assert "demand_vo2i" not in row
     assert (row["alert_demand_vo2i"], row["target_do2i"]) == pytest.approx((demand, demand / 0.35))
 
 
 def test_the_target_follows_the_patients_own_limit():
-    assert on_pump(case={"limits": {"o2_supply_low": 0.25}})["target_do2i"] == pytest.approx(460)
+    row = on_pump(case={"limits": {"o2_supply_low": 0.25}}, svo2_pct=None)
+
+    assert row["target_do2i"] == pytest.approx(460)
 
 
 @pytest.mark.parametrize("during", ["bypass", "arrest", "cerebral_perfusion", "ecmo"])

@@ -112,7 +112,6 @@ def test_the_course_of_phases(story, expected):
     assert phases(*story) == expected
 
 
-@pytest.mark.parametrize("support", ["bypass", "ecmo"])
 @pytest.mark.parametrize(
     ("flow", "back_on"),
     [
@@ -121,7 +120,7 @@ def test_the_course_of_phases(story, expected):
         pytest.param([pump(0, 23), pump(24, 40)], 24, id="stops for a minute"),
     ],
 )
-def test_after_declared_weaning_flow_must_stop_or_run_on_to_count(support, flow, back_on):
-    expected = {0: support, 20: "post_bypass"} | ({back_on: "bypass"} if back_on else {})
+def test_after_ecmo_flow_must_stop_or_run_on_to_count(flow, back_on):
+    expected = {0: "ecmo", 20: "post_bypass"} | ({back_on: "bypass"} if back_on else {})
 
-    assert phases(phase(0, support), phase(20, "post_bypass"), *flow, stop=40) == expected
+    assert phases(phase(0, "ecmo"), phase(20, "post_bypass"), *flow, stop=40) == expected

@@ -56,6 +56,8 @@ def test_a_run_longer_than_a_day_counts_as_several():
     [
         pytest.param({}, [0, 0, 0], id="never clamped"),
         pytest.param({10: "on"}, [5, 15, 30], id="from the run's first instant"),
+        pytest.param({9.5: "on"}, [5.5, 15.5, 30.5], id="just before the run"),
+        pytest.param({5: "on", 6: "off"}, [0, 0, 0], id="on and off before it"),
         pytest.param({14.5: "on"}, [0.5, 10.5, 25.5], id="still on"),
         pytest.param({15: "on", 20.25: "off"}, [0, 5.25, 5.25], id="on and off"),
         pytest.param({12: "on", 20: "off", 30: "on", 33: "off"}, [3, 8, 11], id="twice"),
@@ -92,18 +94,18 @@ def short_by(*shortfalls):
         pytest.param([-50, 0.1], [2, 1, 0.1, 1, 0.1], id="barely short"),
         pytest.param([10, 20, -50, -50], [4, 2, 30, 2, 30], id="a surplus repays nothing"),
         pytest.param([10, 10, 10, -1, 80], [5, 4, 110, 3, 80], id="longest and largest differ"),
-        pytest.param([80, -1, 10, 10, -1, 5], [6, 4, 105, 2, 80], id="three episodes"),
+        pytest.param([-1, 80, -1, 10, 10, -1, 5], [7, 4, 105, 2, 80], id="three episodes"),
         pytest.param([10, None, None, 20], [2, 2, 30, 2, 30], id="a gap ends no episode"),
     ],
 )
 def test_the_deficit_adds_up_the_minutes_below_target(shortfalls, totals):
-    row = scored(infant(), short_by(*shortfalls)).rows("minutes")[-1]
+    row = scored(short_by(*shortfalls)).rows("minutes")[-1]
 
     assert [row[name] for name in DEFICIT] == pytest.approx(totals, abs=0.03)
 
 
 def test_totals_are_those_so_far():
-    rows = scored(infant(), short_by(-5, 10, 20, -5, 40)).rows("minutes")
+    rows = scored(short_by(-5, 10, 20, -5, 40)).rows("minutes")
 
     assert [row["deficit_area"] for row in rows] == pytest.approx([0, 10, 30, 30, 70], abs=0.03)
     assert [row["worst_episode_min"] for row in rows] == [0, 1, 2, 2, 2]
@@ -112,20 +114,20 @@ def test_totals_are_those_so_far():
 @pytest.mark.parametrize("pause", ["arrest", "cerebral_perfusion"])
 def test_only_whole_body_bypass_is_assessed(pause):
     story = short_by(10, 280, 280, -5), phase(1, pause), phase(3, "bypass")
-    row = minutes(scored(infant(), *story))[3]
+    row = minutes(scored(*story))[3]
 
     assert [row[name] for name in DEFICIT] == pytest.approx([2, 1, 10, 1, 10], abs=0.03)
 
 
 def test_a_late_minute_is_added_to_the_totals_of_a_long_run():
     first, late, *others = short_by(10, 20, *[-5] * 98)
-    row = minutes(scored(infant(), first, others, late | {"received": others[-5]["time"]}))[99]
+    row = minutes(scored(first, others, late | {"received": others[-5]["time"]}))[99]
 
     assert [row[name] for name in DEFICIT] == pytest.approx([100, 2, 30, 2, 30], abs=0.03)
 
 
 def test_ecmo_that_is_declared_as_it_starts_is_no_run():
     story = vitals(0, 10), phase(10, "ecmo"), pump(10, 30), phase(20, "bypass")
-    row = minutes(scored(infant(), *story))[29]
+    row = minutes(scored(*story))[29]
 
     assert [row[name] for name in TIMERS] == [1, 10, 10, 0, 0]

@@ -14,7 +14,7 @@ const AXIS = {
 };
 const PHASE_TINTS = {
   bypass: "#5eead40d", arrest: "#c49bff2b", cerebral_perfusion: "#79a8ff1f", transport: "#ffffff12",
-  ecmo: "#5eead40d",
+  ecmo: "#5eead40d", weaning: "#f0b4291a",
 };
 const ALERT_INKS = { high: "#ff4d4f", medium: "#ffd23f", low: "#45d8e6", technical: "#93a1b3" };
 const DAY_MS = 86_400_000;

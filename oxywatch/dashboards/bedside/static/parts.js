@@ -16,7 +16,11 @@ export function address(patient, view) {
 
 export const labelOf = (name) => state.legend.columns[name].label;
 export const onPump = (bed) => state.legend.pump_phases.includes(bed.phase);
-export const inTheatre = (bed) => onPump(bed) || ["pre_bypass", "post_bypass"].includes(bed.phase);
+export const inTheatre = (bed) => onPump(bed) || ["pre_bypass", "ultrafiltration", "post_bypass"].includes(bed.phase);
+/** An end of bypass may be declared while the pump still carries the child. */
+export const supplyIsJudged = (bed) =>
+  bed.phase === "bypass" ||
+  (["weaning", "ultrafiltration", "post_bypass"].includes(bed.phase) && reading(bed, "target_do2i").value !== null);
 
 /** `shown` stands in for a column's own reading and look. */
 export function tile(bed, name, shown = {}) {

@@ -9,7 +9,7 @@ import { PHASES, SITES, ago, capital, dotted, duration, localTimes, moment, numb
 
 const ROWS_SHOWN = 50;
 export const TIMERS = ["bypass_min", "clamp_min", "arrest_min", "cerebral_min"];
-const RUN_COLUMNS = [...TIMERS, "deficit_min", "assessed_min", "deficit_area"];
+const RUN_COLUMNS = [...TIMERS, "weaning_min", "deficit_min", "assessed_min", "deficit_area"];
 const GAS_COLUMNS = [
   "ph", "po2_mmhg", "pco2_mmhg", "so2_pct", "hb_g_dl", "lactate_mmol_l", "fio2", "pf_ratio_mmhg", "oi", "osi",
   "shunt_pct", "predicted_so2_pct", "gap_pct",

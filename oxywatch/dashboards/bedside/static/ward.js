@@ -3,7 +3,7 @@
 import { balanceCard, balanceOrigin } from "./balance.js";
 import { h } from "./dom.js";
 import { current, isLive, now, state } from "./link.js";
-import { address, alertRow, caseFacts, gasModels, onPump, tile } from "./parts.js";
+import { address, alertRow, caseFacts, gasModels, onPump, supplyIsJudged, tile } from "./parts.js";
 import {
   MINUTE_MS, PHASES, ago, bedName, capital, counted, dotted, duration, moment, number, percent,
 } from "./words.js";
@@ -62,13 +62,14 @@ function card(bed, shared) {
 
 function keyColumns(bed) {
   if (bed.phase === "bypass" || bed.phase === "ecmo") return ["do2i", "svo2_pct", "map_mmhg", "temp_c"];
+  if (bed.phase === "weaning") return ["ci_l_min_m2", "svo2_pct", "map_mmhg", "hr_bpm"];
   if (onPump(bed)) return ["nirs_left_pct", "nirs_right_pct", "map_mmhg", "temp_c"];
   return ["spo2_pct", "hr_bpm", "map_mmhg", bed.case.circulation === "glenn" ? "glenn_mmhg" : "temp_c"];
 }
 
 function insight(bed) {
   if (!isLive()) return "";
-  if (bed.phase === "bypass") {
+  if (supplyIsJudged(bed)) {
     const value = (name, decimals) => number(current(bed, name), decimals);
     return [
       h("b", `Target ${value("target_do2i")} · OER ${value("oer", 2)} → ${value("oer_10", 2)} in 10 min`),

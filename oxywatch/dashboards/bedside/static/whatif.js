@@ -6,7 +6,7 @@ import { panel } from "./parts.js";
 import { capital, number } from "./words.js";
 
 const STEPS = { ci_l_min_m2: 0.2, hb_g_dl: 1, temp_c: 1 };
-const MOST = { ci_l_min_m2: 5, hb_g_dl: 20, temp_c: 38 };
+const MOST = { ci_l_min_m2: 5, hb_g_dl: 15, temp_c: 38 };
 
 const ask = remembered("what-if");
 let plan = { patient: null, settings: {} };
@@ -36,20 +36,22 @@ export function whatIf(bed) {
 }
 
 function arithmetic(bed) {
-  const [do2i, target, flow, ci, hb] = ["do2i", "target_do2i", "flow_l_min", "ci_l_min_m2", "hb_g_dl"];
-  if (!current(bed, do2i) || !current(bed, target)) {
-    return h("p.abstention", "Meeting the target needs a current DO2i and demand.");
-  }
-  // All from one closed minute, since a newer sample would not match that minute's DO2i.
-  const scaled = (name) => bed.values[name] && (bed.values[name][0] * bed.values[target][0]) / bed.values[do2i][0];
+  const [ci, hb] = ["needed_ci_l_min_m2", "needed_hb_g_dl"].map((name) => current(bed, name));
+  const bsa = bed.values.bsa_m2?.[0];
+  if (ci === null) return h("p.abstention", "Meeting the target needs a current DO2i and demand.");
+  // Rounded up, since a setting just short of it would leave the alert on.
+  const atLeast = (value, decimals) => number(Math.ceil(value * 10 ** decimals) / 10 ** decimals, decimals);
+  const short = ci > current(bed, "ci_l_min_m2");
   return h("p.arithmetic",
-    "Target needs ", h("b", `${number(scaled(flow), 2)} L/min`), ` (index ${number(scaled(ci), 1)}), or Hb `,
-    h("b", number(scaled(hb), 1)), h("small", "Arithmetic, not a forecast."));
+    "Clear of target at ",
+    bsa ? [h("b", `${atLeast(ci * bsa, 2)} L/min`), ` (index ${atLeast(ci, 2)})`] : ["index ", h("b", atLeast(ci, 2))],
+    short && (hb === null ? ". Transfusion alone cannot do it." : [", or Hb ", h("b", atLeast(hb, 1))]),
+    h("small", "Arithmetic on this child's demand, not a forecast."));
 }
 
 function stepper(bed, name) {
   const { label, unit, decimals } = state.legend.columns[name];
-  const value = plan.settings[name] ?? current(bed, name);
+  const value = plan.settings[name] ?? current(bed, `used_${name}`) ?? current(bed, name);
   const step = (sign, word, glyph) => {
     const next = Math.round(10 * (value + sign * STEPS[name])) / 10;
     const onclick = () => ((plan.settings = { ...plan.settings, [name]: next }), changed());
@@ -61,9 +63,9 @@ function stepper(bed, name) {
     step(-1, "Lower", "−"), h("b", number(value, decimals)), step(1, "Raise", "+"));
 }
 
-function outcome({ do2i, oer, oer_held: held }) {
+function outcome({ do2i, oer, oer_held: held, needed_oer: needed }) {
   const level = (value) => (value === null ? "beyond the model's range" : number(value, 2));
   return h("p",
-    "DO2i ", h("b", number(do2i.at(-1))), ". OER in 10 min ", h("b", level(oer[10])),
-    `, against ${level(held[10])} if held.`);
+    "DO2i ", h("b", number(do2i.at(-1))), " needs OER ", h("b", number(needed.at(-1), 2)),
+    `. In 10 min ${level(oer[10])}, against ${level(held[10])} if held.`);
 }

@@ -8,6 +8,8 @@ export const PHASES = {
   bypass: "Bypass",
   arrest: "Arrest",
   cerebral_perfusion: "Cerebral perfusion",
+  weaning: "Weaning",
+  ultrafiltration: "Ultrafiltration",
   post_bypass: "Post-bypass",
   transport: "Transport",
   icu: "Intensive care",
@@ -25,6 +27,7 @@ export const SITES = { arterial: "Arterial", svc: "SVC", mixed_venous: "Mixed ve
 const TERMS = {
   o2: "O2", spo2: "SpO2", sao2: "SaO2", svo2: "SvO2", map: "MAP", nirs: "NIRS", temp: "temperature",
   hr: "heart rate", cvp: "CVP", ph: "pH", pco2: "PCO2", pao2: "PaO2", so2: "saturation", hb: "Hb",
+  ecmo: "ECMO",
 };
 const CLOCK = new Intl.DateTimeFormat([], { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
 const DAY = new Intl.DateTimeFormat([], { day: "numeric", month: "short" });
