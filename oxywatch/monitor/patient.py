@@ -19,6 +19,7 @@ from oxywatch.monitor.chart.phases import Timeline
 from oxywatch.monitor.chart.supply import OerLimits
 from oxywatch.monitor.events import Who
 from oxywatch.monitor.filing import Filing
+from oxywatch.monitor.gases.venous import PAIRED_MS
 from oxywatch.monitor.inbox import NO_INPUT, Arrival, Batch
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.results import MinuteRows, Results
@@ -104,9 +105,17 @@ class _Step:
         open_ms = open_minute(arrival.time_ms) * MINUTE_MS
         # A gas from a fast clock has been judged since it came, though its time is still ahead.
         ahead = any(gas.time_ms >= open_ms > gas.drawn_by_ms() for gas in self.chart.specimens)
+        # The other half of a pair first gets any revision that was due at its minute's close.
+        pairs = any(
+            event.time_ms - PAIRED_MS <= gas.time_ms < open_ms
+            for event in arrival.events
+            if event.type == "gas"
+            for gas in self.chart.specimens
+        )
         return (
             len(arrival.late) > 0
             or ahead
+            or pairs
             or any(self.filing.reach_ms(event) < open_ms for event in arrival.events)
         )
 

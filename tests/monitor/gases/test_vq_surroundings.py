@@ -3,8 +3,15 @@
 import pytest
 
 from oxywatch.errors import InputError
+from oxywatch.monitor.engine import Engine
+from oxywatch.monitor.journal import Entry
 from oxywatch.monitor.kit import Kit
-from tests.stories import GAS, event, infant, phase, pump, scored, vitals
+from oxywatch.monitor.results import Results
+from oxywatch.monitor.times import MINUTE_MS, parse_ms
+from oxywatch.replay.player import Player
+from oxywatch.replay.recording import from_events
+from oxywatch.replay.scoring import last_revisions, score
+from tests.stories import GAS, at, event, infant, kit, phase, pump, scored, vitals
 
 SICK = GAS | {"fio2": 0.6, "so2_pct": 96, "hb_g_dl": 12}
 WELL = GAS | {"hb_g_dl": 12}
@@ -87,8 +94,8 @@ def profile(folder, name, text=""):
 def test_a_shunt_of_3_per_cent_on_oxygen_reads_the_same_at_any_altitude(tmp_path, barometric_mmhg):
     # 3% of blood that lacks 5 mL/dL takes 50 mmHg of dissolved oxygen from the rest.
     gas = WELL | {"fio2": 1.0, "po2_mmhg": barometric_mmhg - 47 - 42 - 50}
-    kit = Kit.load(profiles=profile(tmp_path, "site", f"barometric_mmhg = {barometric_mmhg}"))
-    row = lung(event("gas", 5, **gas), using=kit)
+    site = Kit.load(profiles=profile(tmp_path, "site", f"barometric_mmhg = {barometric_mmhg}"))
+    row = lung(event("gas", 5, **gas), using=site)
 
     assert row["barometric_mmhg"] == barometric_mmhg
     assert row["shunt_pct"] == pytest.approx(3, abs=1.5)
@@ -98,10 +105,10 @@ def test_a_shunt_of_3_per_cent_on_oxygen_reads_the_same_at_any_altitude(tmp_path
 def test_one_profile_gives_the_pressure_for_all_and_the_journal_keeps_it(tmp_path):
     profile(tmp_path, "default", "barometric_mmhg = 630")
     profile(tmp_path, "neonatal")
-    kit = Kit.load(profiles=tmp_path)
+    site = Kit.load(profiles=tmp_path)
 
-    assert lung(event("gas", 5, **SICK), using=kit, profile="neonatal")["barometric_mmhg"] == 630
-    assert Kit.load().under(kit.edition()).barometric_mmhg == 630
+    assert lung(event("gas", 5, **SICK), using=site, profile="neonatal")["barometric_mmhg"] == 630
+    assert Kit.load().under(site.edition()).barometric_mmhg == 630
 
 
 @pytest.mark.parametrize("other", [560, 84, 1013], ids=["another", "kPa", "hPa"])
@@ -182,3 +189,15 @@ def test_the_score_says_that_it_counts_right_to_left_flow_and_where_that_is_like
     assert "right-to-left" in lung(gas)["note"]
     assert "before a repair" in lung(phase(1, "pre_bypass"), gas)["note"]
     assert "newborn" in lung(gas, age_days=3, weight_kg=3.2, height_cm=50)["note"]
+
+
+def test_a_pair_has_the_same_revisions_however_the_frames_are_cut():
+    # The FiO2 comes three seconds after the gas, so it revises the score only as the minute closes.
+    arterial = event("gas", 5.5, **WELL), event("vitals", 5.5, received=5.55, fio2=0.6)
+    recording = from_events([infant(), *vitals(0, 20), *arterial, venous(12)])
+    player, engine, results = Player(recording), Engine(kit()), Results()
+    for until_ms in range(parse_ms(at(1)), parse_ms(at(20)), MINUTE_MS):
+        results.extend(engine.advance(Entry(player.until(until_ms))))
+
+    [live], [whole] = last_revisions(results).rows("vq"), score(recording, kit()).rows("vq")
+    assert live == whole and whole["revision"] == 3
