@@ -82,6 +82,7 @@ _CASES = (
     _text("limits", "This patient's own limits, as JSON"),
     _REVISION,
     _PROFILE,
+    _text("cvp_line", "Where it lies"),
 )
 _EVENTS = (
     *_WHO,
