@@ -15,6 +15,7 @@ from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.events import Who
 from oxywatch.monitor.gases import versions
 from oxywatch.monitor.gases.book import GasBook
+from oxywatch.monitor.gases.draws import CHARTED_MIN
 from oxywatch.monitor.ledger import Ledger
 from oxywatch.monitor.times import (
     DAY_MS,
@@ -30,7 +31,7 @@ QUIET_MS = 26 * HOUR_MS
 RELEASE_MS = 7 * DAY_MS
 """After this long without input, any patient is. Outages count towards neither release."""
 
-_KEPT_MS = HORIZON_MS + HOUR_MS
+_KEPT_MS = HORIZON_MS + HOUR_MS + CHARTED_MIN * MINUTE_MS
 _TIDY_EVERY_MS = 30 * MINUTE_MS
 _RESUMING_MS = 10 * MINUTE_MS
 _STILL_ARRIVING_MIN = 5

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from oxywatch.monitor.chart.spans import PUMP_PHASES
 from oxywatch.monitor.columns import Field
 from oxywatch.monitor.derived import BALANCE_NEEDS, STAND_IN_WORDS
-from oxywatch.monitor.gases.glenn_score import CAUSES
+from oxywatch.monitor.gases.glenn_advice import LABELS
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.rows import PRIORITIES
 from oxywatch.monitor.signals import SIGNALS
@@ -63,7 +63,7 @@ class Legend:
 def legend(kit: Kit, run: str) -> Legend:
     columns = {name: _look(column) for name, column in LABELLED.items()}
     notes = kit.garix.provenance.note, kit.balance.model.provenance.note
-    return Legend(run, columns, dict(CAUSES), *notes, dict(BALANCE_NEEDS))
+    return Legend(run, columns, dict(LABELS), *notes, dict(BALANCE_NEEDS))
 
 
 def _look(column: Field) -> Look:

@@ -25,7 +25,7 @@ from oxywatch.models.balance.parameters import BalanceModel
 from oxywatch.monitor.alerts.profile import Profile
 from oxywatch.monitor.chart.specimens import VENOUS_SITES
 from oxywatch.monitor.derived import BALANCE_NEEDS, TIMERS
-from oxywatch.monitor.gases.glenn_score import CAUSES
+from oxywatch.monitor.gases.glenn_advice import LABELS
 
 _SHOWN = (ql.PATIENT, ql.IN_RANGE)
 _SITES = " OR ".join(f"\"site\" = '{site}'" for site in sorted(VENOUS_SITES))
@@ -95,8 +95,16 @@ def balance(profile: Profile) -> Dashboard:
 
 def glenn(profile: Profile) -> Dashboard:
     vitals = ("spo2_pct", "hr_bpm", "map_mmhg", "glenn_mmhg", "atrial_mmhg", "temp_c")
-    causes = [f"p_{cause}" for cause in CAUSES]
-    explanation = ("most_likely", "not_ruled_out", "drivers", "inputs", "not_assessed", "model")
+    causes = [f"present_{cause}" for cause in LABELS]
+    explanation = (
+        "not_ruled_out",
+        "cannot_part",
+        "measure_next",
+        "drivers",
+        "inputs",
+        "not_assessed",
+        "model",
+    )
     pressures = trend("Pressures", "glenn_mmhg", "atrial_mmhg")
     return patient_dashboard(
         "glenn",
@@ -105,8 +113,8 @@ def glenn(profile: Profile) -> Dashboard:
             *(current(name).span(4) for name in vitals),
             _scores("glenn", *explanation).span(18),
             _scored_patients("glenn"),
-            trend("Cause, if one of the five is at work", *causes, source="glenn").min(0).max(1),
-            trend("That none of the five is at work", "p_none", source="glenn").min(0).max(1),
+            trend("That each cause is present", *causes, source="glenn").min(0).max(1),
+            trend("That none of them is", "present_none", source="glenn").min(0).max(1),
             with_limit(trend("SpO2", "spo2_pct"), profile, "spo2_low"),
             trend("Saturations at each gas", "spo2_pct", "svc_so2_pct", source="glenn"),
             with_limit(pressures, profile, "glenn_pressure_high").span(8),

@@ -146,7 +146,7 @@ def perturb(traits: Traits, mechanism: str, severity: Column) -> Traits:
     raise ValueError(f"{mechanism!r} is not one of {', '.join(MECHANISMS)}")
 
 
-def solve(traits: Traits) -> Circulation:
+def solve(traits: Traits, upper_vo2_share: Column | float = UPPER_BODY_SHARE_OF_VO2) -> Circulation:
     """Pressures and flows in closed form, then the oxygen balance at the common atrium."""
     glenn_resistance = 1 / (1 / traits.pulmonary_resistance + traits.collateral_conductance)
     upper_conductance = 1 / (traits.upper_resistance + glenn_resistance)
@@ -160,8 +160,8 @@ def solve(traits: Traits) -> Circulation:
 
     # Uptake in saturation points × L/min/m², so that dividing by a flow gives a fall in saturation.
     uptake = 100 * traits.vo2_ml_min_m2 / (10 * HUFNER_ML_G * traits.hb_g_dl)
-    upper_fall_pct = UPPER_BODY_SHARE_OF_VO2 * uptake / svc_flow
-    lower_fall_pct = (1 - UPPER_BODY_SHARE_OF_VO2) * uptake / ivc_flow
+    upper_fall_pct = upper_vo2_share * uptake / svc_flow
+    lower_fall_pct = (1 - upper_vo2_share) * uptake / ivc_flow
     admixture = collateral_flow * upper_fall_pct + ivc_flow * lower_fall_pct
     sao2_pct = traits.pulmonary_venous_so2_pct - admixture / pulmonary_flow
 

@@ -1,5 +1,7 @@
 """The two fitted classifiers: the paper's, on a snapshot, and the monitor's, with history."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,14 +11,50 @@ import numpy as np
 
 from oxywatch.errors import InputError
 from oxywatch.models.glenn.circulation import MECHANISMS
-from oxywatch.models.glenn.features import Matrix, Visit, bedside_features, snapshot
+from oxywatch.models.glenn.differential import CAUSES, OUTCOMES
+from oxywatch.models.glenn.features import (
+    MAX_AGE_MIN,
+    PAPER_RANGES,
+    RANGES,
+    SCORED_SATURATION_PCT,
+    Matrix,
+    Visit,
+    bedside_features,
+    snapshot,
+)
 from oxywatch.models.oxygen import Column
 from oxywatch.models.runtime import WEIGHTS, open_onnx
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST_FILE = "glenn.json"
 SNAPSHOT_FILE = "glenn_snapshot.onnx"
 BEDSIDE_FILE = "glenn_bedside.onnx"
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """What a bedside classifier was trained on, and so may be asked about."""
+
+    outcomes: tuple[tuple[str, ...], ...]
+    """In the order of its outputs."""
+    ranges: Mapping[str, tuple[float, float]]
+    saturation_pct: tuple[float, float]
+    max_age_min: float
+    """Of a vital sign."""
+    takes_context: bool
+    """Whether it knows temperature and CO2."""
+
+    @property
+    def causes(self) -> list[str]:
+        return [cause for cause in CAUSES if (cause,) in self.outcomes]
+
+
+_SCOPES = {
+    1: Scope(
+        (*((name,) for name in MECHANISMS), ()), PAPER_RANGES, (60, 85), 15, takes_context=False
+    ),
+    FORMAT: Scope(OUTCOMES, RANGES, SCORED_SATURATION_PCT, MAX_AGE_MIN, takes_context=True),
+}
 
 
 class TrainingSpread(msgspec.Struct, frozen=True):
@@ -44,6 +82,8 @@ class GlennModel:
         self._folder = folder
         self._envelope = manifest.envelope
         self.version = manifest.version
+        self.scope = _SCOPES[manifest.format]
+        self._places = [OUTCOMES.index(outcome) for outcome in self.scope.outcomes]
 
     @classmethod
     def load(cls, path: Path | None = None) -> "GlennModel":
@@ -54,10 +94,10 @@ class GlennModel:
                 raise InputError(f"{folder} is not a Glenn model's folder: it has no {name}")
         try:
             text = (folder / MANIFEST_FILE).read_bytes()
-            if (found := msgspec.json.decode(text, type=_Stamp).format) != FORMAT:
+            if (found := msgspec.json.decode(text, type=_Stamp).format) not in _SCOPES:
                 raise InputError(
                     f"the Glenn model in {folder} has format {found}, "
-                    f"and this oxywatch reads format {FORMAT}"
+                    f"and this oxywatch reads up to format {FORMAT}"
                 )
             return cls(folder, msgspec.json.decode(text, type=Manifest))
         except (OSError, msgspec.DecodeError) as error:
@@ -67,12 +107,13 @@ class GlennModel:
         """The paper's classifier: rows of `PAPER_MARKERS` to probabilities of `MECHANISMS`."""
         return _normalised(_run(self._snapshot, markers))
 
-    def classify(
-        self, now: Visit, baseline: Visit, baseline_age_h: Column
-    ) -> tuple[Matrix, Column]:
-        """The probabilities of `MECHANISMS` given that one is at work, and that none is."""
-        outcomes = _run(self._bedside, bedside_features(now, baseline, baseline_age_h))
-        return _normalised(outcomes[:, : len(MECHANISMS)]), outcomes[:, len(MECHANISMS)]
+    def classify(self, now: Visit, baseline: Visit, baseline_age_h: Column) -> Matrix:
+        """The probabilities of `OUTCOMES`. Those outside the model's scope have none."""
+        known = self._bedside.get_inputs()[0].shape[1]
+        features = bedside_features(now, baseline, baseline_age_h)[:, :known]
+        outcomes = np.zeros((len(features), len(OUTCOMES)))
+        outcomes[:, self._places] = _normalised(_run(self._bedside, features))
+        return outcomes
 
     def is_unfamiliar(self, visit: Visit) -> bool:
         """Whether one visit's known markers, taken together, are unlike any training patient's."""

@@ -12,9 +12,14 @@ Matrix = NDArray[np.float64]
 
 MARKERS = tuple(ERROR_SD)
 PAPER_MARKERS = MARKERS[:6]
+VITALS = ("spo2_pct", "hr_bpm", "map_mmhg", "glenn_mmhg", "atrial_mmhg")
+CONTEXT = ("temp_c", "paco2_mmhg", "svc_pco2_mmhg")
+AGES = tuple(f"{name}_age_min" for name in VITALS)
+VISIT_FIELDS = (*MARKERS, *CONTEXT, *AGES, "minutes", "spo2_at_glenn_pct")
 
 Visit = Mapping[str, Column]
-"""The `MARKERS` around one gas, NaN where unknown, and the `minutes` of vitals averaged."""
+"""The `VISIT_FIELDS` around one gas, NaN where unknown. `minutes` is how long vitals were averaged,
+and `spo2_at_glenn_pct` is the SpO2 when Glenn pressure was last read."""
 
 TYPICAL: Mapping[str, float] = {
     "spo2_pct": 75.0,
@@ -25,10 +30,13 @@ TYPICAL: Mapping[str, float] = {
     "svc_so2_pct": 59.0,
     "sao2_pct": 75.0,
     "atrial_mmhg": 5.0,
+    "temp_c": 37.0,
+    "paco2_mmhg": 44.0,
+    "svc_pco2_mmhg": 49.0,
 }
 """Roughly the unperturbed circulation. It centres the inputs, and never passes for a reading."""
 
-RANGES: Mapping[str, tuple[float, float]] = {
+PAPER_RANGES: Mapping[str, tuple[float, float]] = {
     "spo2_pct": (40, 95),
     "hr_bpm": (60, 210),
     "map_mmhg": (25, 100),
@@ -38,10 +46,23 @@ RANGES: Mapping[str, tuple[float, float]] = {
     "sao2_pct": (40, 95),
     "atrial_mmhg": (0.5, 18),
 }
-"""The paper's broad filters; for heart rate, Hb and atrial pressure, the span of our training."""
+"""The paper's broad filters; for heart rate, Hb and atrial pressure, its patients' span."""
+
+RANGES: Mapping[str, tuple[float, float]] = {
+    "spo2_pct": (35, 100),
+    "hr_bpm": (60, 230),
+    "map_mmhg": (25, 110),
+    "hb_g_dl": (5, 23),
+    "glenn_mmhg": (3, 35),
+    "svc_so2_pct": (10, 90),
+    "sao2_pct": (35, 95),
+    "atrial_mmhg": (0.5, 25),
+}
+"""The span of the bedside classifier's training."""
 
 PAPER_SPO2_PCT = (65, 80)
-SCORED_SATURATION_PCT = (60, 85)
+SCORED_SATURATION_PCT = (35, 90)
+MAX_AGE_MIN = 90
 BASELINE_AGE_H = (0.5, 24)
 
 
@@ -64,8 +85,26 @@ def bedside_features(now: Visit, baseline: Visit, baseline_age_h: Column) -> NDA
     changes = 2 * (levels - _levels(baseline))
     history = np.log([now["minutes"], baseline["minutes"], baseline_age_h / 4]).T / 2
     known = np.isfinite(np.hstack([levels[:, : len(MARKERS)], changes[:, : len(MARKERS)]]))
-    features = np.hstack([levels, changes, history, known], dtype=np.float32)
+    # New features go last, since a network of an earlier format takes just those that it knew.
+    features = np.hstack(
+        [levels, changes, history, known, _context(now, baseline)], dtype=np.float32
+    )
     return np.where(np.isnan(features), np.float32(0), features)
+
+
+def _context(now: Visit, baseline: Visit) -> Matrix:
+    """Temperature, CO2, and how far each vital can still be trusted."""
+    changes = np.column_stack(
+        [
+            np.clip(now["temp_c"] - TYPICAL["temp_c"], -2, 4),
+            np.clip(now["paco2_mmhg"] - TYPICAL["paco2_mmhg"], -24, 24) / 6,
+            np.clip(now["svc_pco2_mmhg"] - TYPICAL["svc_pco2_mmhg"], -24, 24) / 6,
+            np.clip(now["svc_pco2_mmhg"] - baseline["svc_pco2_mmhg"], -24, 24) / 6,
+            (now["spo2_pct"] - now["spo2_at_glenn_pct"]) / 4,
+        ]
+    )
+    ages = np.column_stack([now[name] for name in AGES]) / 30
+    return np.hstack([changes, np.isfinite(changes), ages])
 
 
 def _levels(visit: Visit) -> Matrix:

@@ -7,7 +7,7 @@ import numpy as np
 
 from oxywatch.models.glenn.circulation import MECHANISMS
 from oxywatch.models.glenn.classifier import GlennModel
-from oxywatch.models.glenn.features import PAPER_MARKERS, PAPER_SPO2_PCT, RANGES
+from oxywatch.models.glenn.features import PAPER_MARKERS, PAPER_RANGES, PAPER_SPO2_PCT
 from oxywatch.models.oxygen import Column
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.gases.glenn_score import probability_cells
@@ -20,7 +20,7 @@ def score_snapshots(columns: Mapping[str, Column], model: GlennModel) -> Iterato
     markers = np.column_stack([columns[name] for name in PAPER_MARKERS])
     if not len(markers):
         return
-    low, high = zip(*(RANGES[name] for name in PAPER_MARKERS), strict=True)
+    low, high = zip(*(PAPER_RANGES[name] for name in PAPER_MARKERS), strict=True)
     probabilities = model.classify_snapshots(np.clip(markers, low, high))
     for values, answer in zip(markers.tolist(), probabilities, strict=True):
         named = dict(zip(PAPER_MARKERS, values, strict=True))
@@ -34,7 +34,7 @@ def score_snapshots(columns: Mapping[str, Column], model: GlennModel) -> Iterato
 
 
 def _fault(name: str, value: float) -> str | None:
-    low, high = RANGES[name]
+    low, high = PAPER_RANGES[name]
     if math.isnan(value):
         return f"{name} is missing"
     if not low <= value <= high:

@@ -8,7 +8,8 @@ import numpy as np
 from oxywatch.models.glenn.circulation import MECHANISMS
 from oxywatch.models.glenn.classifier import GlennModel
 from oxywatch.monitor.columns import Row
-from oxywatch.monitor.gases.glenn_score import CAUSES, score_glenn
+from oxywatch.monitor.gases.glenn_advice import LABELS
+from oxywatch.monitor.gases.glenn_score import score_glenn
 from oxywatch.monitor.kit import Kit
 from oxywatch.replay.recording import from_events
 from oxywatch.replay.scoring import score
@@ -86,7 +87,7 @@ def judge_through_score(patients: Sequence[FollowedChild], model: GlennModel) ->
 def bedside_findings(name: str, judged: Judged) -> Iterator[Finding]:
     predictions, scored = judged.predictions(), judged.scored()
     kept = [row["not_ruled_out"].split("; ") for _, row in scored]
-    covered = [CAUSES[outcome] in causes for (outcome, _), causes in zip(scored, kept, strict=True)]
+    covered = [LABELS[outcome] in causes for (outcome, _), causes in zip(scored, kept, strict=True)]
     yield Finding(
         "Monitor",
         f"{name}: accuracy, macro-AUROC, calibration error",

@@ -18,7 +18,7 @@ from oxywatch.models.glenn.circulation import (
     sample_traits,
     solve,
 )
-from oxywatch.models.glenn.features import PAPER_SPO2_PCT, RANGES
+from oxywatch.models.glenn.features import PAPER_RANGES, PAPER_SPO2_PCT
 from oxywatch.models.oxygen import Column
 
 STATES_PER_MECHANISM = 30_000
@@ -27,7 +27,7 @@ Bounds = Mapping[str, tuple[float, float]]
 BROAD: Bounds = {
     "qp_l_min_m2": (0.3, 5),
     "qs_l_min_m2": (1, 8),
-    **{name: RANGES[name] for name in ("glenn_mmhg", "map_mmhg", "spo2_pct", "svc_so2_pct")},
+    **{name: PAPER_RANGES[name] for name in ("glenn_mmhg", "map_mmhg", "spo2_pct", "svc_so2_pct")},
 }
 STRICT: Bounds = {
     **BROAD,

@@ -16,13 +16,16 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from oxywatch.models.glenn import classifier
+from oxywatch.models.glenn.differential import OUTCOMES
 from oxywatch.models.glenn.features import PAPER_MARKERS, bedside_features, snapshot
 from oxywatch.training.findings import Report
 from oxywatch.training.glenn import cohort
-from oxywatch.training.glenn.histories import OUTCOMES, sample_histories
+from oxywatch.training.glenn.histories import sample_histories
 
-_CANDIDATES_PER_ROUND = 60_000
+_CANDIDATES_PER_ROUND = 120_000
 _UNFAMILIAR_SHARE = 0.001
+_CAUTION = 1.14
+"""Divides the network's log odds. It is calibrated on its own simulator, and no child is that."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +49,7 @@ def fit(seed: int, quick: bool, report: Report) -> Fitted:
     return Fitted(
         snapshot=fit_logistic(train),
         envelope=_fit_envelope(rng),
-        bedside=_fit_network(rng, 2 if quick else 80, report),
+        bedside=_fit_network(rng, 1 if quick else 140, report),
         seed=seed,
     )
 
@@ -68,7 +71,7 @@ def save(fitted: Fitted, folder: Path) -> str:
 def _fit_network(rng: np.random.Generator, rounds: int, report: Report) -> MLPClassifier:
     """Every round has fresh patients, so there is nothing to overfit."""
     network = MLPClassifier(
-        (96, 64),
+        (128, 96),
         alpha=1e-3,
         learning_rate_init=2e-3,
         shuffle=False,
@@ -87,6 +90,8 @@ def _fit_network(rng: np.random.Generator, rounds: int, report: Report) -> MLPCl
     for index, weights in enumerate((*network.coefs_, *network.intercepts_)):
         if late_weights:
             weights[:] = np.mean([saved[index] for saved in late_weights], axis=0)
+    network.coefs_[-1] /= _CAUTION
+    network.intercepts_[-1] /= _CAUTION
     return network
 
 

@@ -22,12 +22,12 @@ from oxywatch.models.glenn.circulation import (
     sample_traits,
     solve,
 )
+from oxywatch.models.glenn.features import VITALS
 from oxywatch.models.oxygen import Column
 from oxywatch.monitor.gases.draws import WINDOW_MIN, Draw, Reading
-from oxywatch.monitor.gases.glenn_inputs import VITALS
 from oxywatch.monitor.times import MINUTE_MS, rfc3339
 from oxywatch.training.glenn import cohort
-from oxywatch.training.glenn.histories import OXIMETER_BIAS_PCT
+from oxywatch.training.glenn.instruments import OXIMETER_BIAS_PCT
 
 BASELINE_MS = 1_800_000_000_000
 NOW_MS = BASELINE_MS + 4 * 3_600_000
@@ -142,6 +142,7 @@ def _draws(
             circulation="glenn",
             latest=latest,
             recent=recent,
+            spo2_at_glenn_pct=recent["spo2_pct"][-2].value if conditions.minutes > 1 else None,
         )
         for site, gas in (gases or {"other": {}}).items()
     ]

@@ -12,11 +12,13 @@ from sklearn.pipeline import Pipeline
 from oxywatch.models.glenn.circulation import MECHANISMS, sample_traits
 from oxywatch.models.glenn.classifier import GlennModel
 from oxywatch.models.glenn.features import PAPER_MARKERS
-from oxywatch.monitor.gases.glenn_score import CAUSES
+from oxywatch.monitor.gases.glenn_advice import LABELS
 from oxywatch.training.findings import Finding
 from oxywatch.training.glenn import cohort
 from oxywatch.training.glenn.fit import fit_logistic
 from oxywatch.training.glenn.metrics import Predictions
+
+_FIVE = [LABELS[name] for name in MECHANISMS]
 
 LEVELS = {
     "SpO2 alone": (PAPER_MARKERS[:1], 0.261, 0.580),
@@ -111,7 +113,7 @@ def cohort_findings(study: GlennStudy, rng: np.random.Generator) -> Iterator[Fin
         ("Generated", 150_000, len(study.states)),
         ("Broadly valid", 127_162, len(cohort.within(study.states, cohort.BROAD))),
         ("Strict", 66_269, len(study.strict)),
-        *zip((f"Strict, {c}" for c in CAUSES.values()), _STRICT_COUNTS, by_cause, strict=True),
+        *zip((f"Strict, {c}" for c in _FIVE), _STRICT_COUNTS, by_cause, strict=True),
         ("Balanced", 26_400, study.balanced_count),
         ("Training", 19_800, len(study.train)),
         ("Testing", 6_600, len(study.test)),
@@ -132,7 +134,7 @@ def cohort_findings(study: GlennStudy, rng: np.random.Generator) -> Iterator[Fin
 
 
 def marker_findings(study: GlennStudy) -> Iterator[Finding]:
-    for cause, label in enumerate(CAUSES.values()):
+    for cause, label in enumerate(_FIVE):
         states = study.strict[study.strict["cause"] == cause]
         for marker, published in TABLE_2.items():
             ours = states[marker].quantile([0.5, 0.025, 0.975]).tolist()
@@ -174,14 +176,14 @@ def classifier_findings(
     published = (
         ("Table 3A", "Primary: accuracy", (0.561, 0.550, 0.574)),
         ("Table 3A", "Primary: macro-AUROC", (0.845, 0.840, 0.851)),
-        *(("Table 3B", f"Recall, {c}", r) for c, r in zip(CAUSES.values(), _RECALL, strict=True)),
+        *(("Table 3B", f"Recall, {c}", r) for c, r in zip(_FIVE, _RECALL, strict=True)),
     )
     for (section, name, theirs), ours in zip(published, intervals, strict=True):
         yield Finding(section, f"{name} (95% CI)", _interval(theirs, 3), _interval(ours, 3))
 
     for marker, figures in ABLATIONS.items():
         yield performance("Table 3C", f"Without {marker}", figures, ablated(study, marker))
-    for label, shares in zip(CAUSES.values(), primary.confusion(), strict=True):
+    for label, shares in zip(_FIVE, primary.confusion(), strict=True):
         ours = " ".join(f"{share:.2f}" for share in shares)
         yield Finding("Confusion", label, "a figure only", ours, "As " + ", ".join(MECHANISMS))
     yield Finding("Calibration", "Brier score", "0.546", f"{primary.brier():.3f}")
@@ -197,7 +199,7 @@ def rule_findings(study: GlennStudy) -> Iterator[Finding]:
         study.test["cause"].to_numpy(), np.eye(len(MECHANISMS))[threshold_rule(study.test)]
     )
     yield Finding("Section 3.8", "Rule: accuracy", "0.446", f"{ruled.accuracy():.3f}")
-    for label, paper, ours in zip(CAUSES.values(), _RULE_RECALL, ruled.recall(), strict=True):
+    for label, paper, ours in zip(_FIVE, _RULE_RECALL, ruled.recall(), strict=True):
         yield Finding("Section 3.8", f"Rule: recall, {label}", f"{paper:.3f}", f"{ours:.3f}")
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from oxywatch.models.glenn.classifier import GlennModel
 from oxywatch.training.findings import Finding, Report
-from oxywatch.training.glenn import bedside, cohort, paper, plots, sensitivity
+from oxywatch.training.glenn import bedside, cohort, honesty, paper, plots, sensitivity
 
 
 def validate(model: GlennModel, seed: int, quick: bool, out: Path, report: Report) -> list[Finding]:
@@ -36,11 +36,14 @@ def validate(model: GlennModel, seed: int, quick: bool, out: Path, report: Repor
     findings += bedside.bedside_findings("Drift 0.5, through `score`", judged)
     monitored = {}
     for index, (name, conditions) in enumerate(bedside.CONDITIONS.items()):
-        report(f"Monitor: {name}", 0.6 + 0.35 * index / len(bedside.CONDITIONS))
+        report(f"Monitor: {name}", 0.5 + 0.3 * index / len(bedside.CONDITIONS))
         judged = bedside.judge(bedside.sample_patients(rng, patients, conditions), model)
         findings += bedside.bedside_findings(name, judged)
         monitored[name] = judged.predictions()
     findings += bedside.healthy_findings(rng, patients, model)
+
+    report("Monitor: the second simulator", 0.8)
+    findings += honesty.honesty_findings(rng, patients, model)
 
     report("Plotting", 0.97)
     snapshot = {"The paper's snapshot": study.primary()}

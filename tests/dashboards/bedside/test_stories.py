@@ -105,7 +105,7 @@ def test_a_glenn_desaturates_at_three_and_the_model_waits_for_an_svc_gas(unit, s
     expect(page.locator(".problem")).to_contain_text("450 is outside")
     screen.excuse("422")
     screen.submit("Save gas", so2_pct=45)
-    expect(screen.panel("glenn").locator(".bar")).to_have_count(5)
+    expect(screen.panel("glenn").locator(".bar")).to_have_count(8)
     [score] = unit.rows("glenn")
     for text in (score["inputs"], "thrombosis", "Fitted to simulation only"):
         expect(screen.panel("glenn")).to_contain_text(text)

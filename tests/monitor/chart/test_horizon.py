@@ -45,8 +45,8 @@ def test_an_old_case_is_still_there_to_be_amended():
     assert minutes(tables)[6 * DAY]["bsa_m2"] == pytest.approx(haycock, abs=1e-4)
 
 
-# The monitor forgets a day at a time, up to 25 hours back: these marks straddle such a cut.
-@pytest.mark.parametrize("marked", [10, *range(DAY - 62, DAY - 53)])
+# The monitor forgets a day at a time, up to 26½ hours back: these marks straddle such a cut.
+@pytest.mark.parametrize("marked", [10, *range(DAY - 152, DAY - 143)])
 def test_a_nirs_baseline_lasts(marked):
     lefts = enumerate([90, 85, 80, 75, 70], marked - 4)
     before = [event("vitals", minute, nirs_left_pct=left) for minute, left in lefts]

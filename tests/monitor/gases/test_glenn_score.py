@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -8,7 +9,9 @@ from oxywatch.models.glenn.circulation import MECHANISMS
 from oxywatch.models.glenn.classifier import GlennModel
 from oxywatch.monitor.gases.draws import WINDOWED, Draw, Reading
 from oxywatch.monitor.gases.glenn_score import FIELDS, score_glenn
+from tests.places import ROOT
 
+PAGE = "".join(p.read_text(encoding="utf-8") for p in ROOT.glob("oxywatch/**/bedside/static/*.js"))
 MODEL = GlennModel.load()
 WELL = {"spo2_pct": 82.0, "hr_bpm": 125.0, "map_mmhg": 68.0, "glenn_mmhg": 11.0, "hb_g_dl": 16.0}
 
@@ -47,15 +50,66 @@ def score(draw, *earlier):
 
 
 def test_a_rise_in_glenn_pressure_points_to_pulmonary_resistance_and_says_so():
-    row = score(high_resistance(), well())
+    row = score(high_resistance(atrial_mmhg=5.0), well(atrial_mmhg=5.0))
 
-    assert row["p_pvr"] > 0.9
+    assert row["present_pvr"] > 0.9
     assert row["p_none"] < 0.05
-    assert row["not_ruled_out"] == row["most_likely"] == "raised pulmonary resistance"
+    assert row["most_likely"] == "raised pulmonary resistance"
+    assert "ventricular" not in row["not_ruled_out"]
     assert row["drivers"].startswith("Glenn pressure 18.0 mmHg (baseline 11.0)")
     assert "baseline 4.0 h earlier, with an SVC gas" in row["inputs"]
     assert "thrombosis" in row["not_assessed"]
     assert "simulated" in row["model"]
+
+
+@pytest.mark.parametrize("earlier", [[], [well(so2_pct=66.0)]], ids=["alone", "with a baseline"])
+class TestAtTheBedside:
+    def test_a_failing_ventricle_with_no_atrial_line_is_sent_for_an_echo(self, earlier):
+        # An atrial pressure of 15, unmeasured, and a gradient of 5.
+        failing = gas(spo2_pct=70.0, so2_pct=42.0, glenn_mmhg=20.0, hr_bpm=170.0, map_mmhg=52.0)
+
+        row = score(failing, *earlier)
+
+        assert row["not_ruled_out"].startswith("ventricular dysfunction")
+        assert max(row["present_pvr"], row["p_pvr"]) < 0.5
+        assert row["measure_next"].startswith("Atrial pressure")
+        assert "echo" in row["measure_next"]
+        assert "Tamponade" in row["not_assessed"]
+
+    def test_resistance_with_a_collateral_keeps_both(self, earlier):
+        row = score(gas(spo2_pct=64.0, so2_pct=47.0, glenn_mmhg=17.0), *earlier)
+
+        assert "resistance" in row["not_ruled_out"]
+        assert "collateral" in row["not_ruled_out"]
+        assert row["present_gas_exchange"] < 0.8
+
+    @pytest.mark.parametrize(("spo2_pct", "so2_pct"), [(58.0, 41.0), (45.0, 26.0)])
+    def test_deep_hypoxaemia_is_scored(self, earlier, spo2_pct, so2_pct):
+        row = score(gas(spo2_pct=spo2_pct, so2_pct=so2_pct), *earlier)
+
+        assert "gas exchange" in row["not_ruled_out"]
+
+    @pytest.mark.parametrize(
+        ("cause", "changes"),
+        [
+            ("hypovolaemia", {"glenn_mmhg": 7.0, "hr_bpm": 165.0, "map_mmhg": 48.0}),
+            ("anaemia", {"hb_g_dl": 7.5}),
+        ],
+    )
+    def test_a_cause_beyond_the_five_is_named(self, earlier, cause, changes):
+        row = score(gas(spo2_pct=71.0, so2_pct=45.0, **changes), *earlier)
+
+        assert row["not_ruled_out"].startswith(cause)
+        assert max(row[f"{kind}_{name}"] for kind in ("p", "present") for name in MECHANISMS) < 0.8
+
+    @pytest.mark.parametrize(("paco2_mmhg", "low"), [(27.0, 1), (45.0, 0)])
+    def test_hyperventilation_is_read_from_an_arterial_gas(self, earlier, paco2_mmhg, low):
+        arterial = replace(gas(23.9, site="arterial", spo2_pct=74.0), gas={"pco2_mmhg": paco2_mmhg})
+
+        row = score(gas(spo2_pct=74.0, so2_pct=52.0), *earlier, arterial)
+
+        assert row["present_low_paco2"] == pytest.approx(low, abs=0.1)
+        assert f"PaCO2 {paco2_mmhg} mmHg (6 min old)" in row["inputs"]
 
 
 def test_the_same_snapshot_reads_differently_against_different_baselines():
@@ -84,7 +138,8 @@ def aged(draw, name, age_min):
     ("draw", "words"),
     [
         (gas(spo2_pct=97.0), "SpO2 97.0% is outside"),
-        (gas(spo2_pct=45.0, so2_pct=28.0), "SpO2 45.0% is outside"),
+        (gas(spo2_pct=30.0, so2_pct=15.0), "SpO2 30.0% is outside"),
+        (high_resistance(hb_g_dl=3.0), "Hb 3.0 g/dL is outside"),
         (high_resistance(glenn_mmhg=250.0), "flushed"),
         (high_resistance(glenn_mmhg=[11.0] * 29 + [250.0]), "flushed"),
         (high_resistance(glenn_mmhg=[11.0] * 29 + [27.0]), "flush"),
@@ -93,14 +148,14 @@ def aged(draw, name, age_min):
         (high_resistance(map_mmhg=280.0), "MAP"),
         (high_resistance(glenn_mmhg=7.0, atrial_mmhg=14.0), "below atrial"),
         (high_resistance(glenn_mmhg=None), "No recent Glenn pressure"),
-        (high_resistance(glenn_mmhg=None, cvp_mmhg=12.0), "send it as glenn_mmhg"),
+        (high_resistance(glenn_mmhg=None, cvp_mmhg=12.0), "lies in the SVC"),
         (high_resistance(spo2_pct=None), "No recent SpO2"),
-        (aged(high_resistance(), "glenn_mmhg", 40), "stale, from 40 min"),
+        (aged(high_resistance(), "glenn_mmhg", 100), "stale, from 100 min"),
         (high_resistance(site="mixed_venous"), "not from the SVC"),
         (high_resistance(site=None), "not from the SVC"),
         (high_resistance(so2_pct=73.0), "may not be from the SVC"),
         (high_resistance(so2_pct=None), "no measured saturation"),
-        (gas(spo2_pct=84.0, so2_pct=25.0), "unlike"),
+        (gas(spo2_pct=88.0, so2_pct=15.0), "unlike"),
         (replace(high_resistance(), circulation="fontan"), "needs a Glenn"),
         (replace(high_resistance(), circulation=None), "not recorded"),
         (replace(high_resistance(), phase="ecmo"), "ecmo"),
@@ -112,7 +167,11 @@ def test_it_gives_a_reason_in_place_of_a_number(draw, words):
 
     assert row["status"] == "abstained"
     assert words in row["reason"]
-    assert not any(name.startswith("p_") for name in row)
+    assert not any(name.startswith(("p_", "present_")) for name in row)
+    assert "_" not in row["reason"]
+    buttons = re.findall("“(.+?)”", row["reason"])
+    assert buttons
+    assert [b for b in buttons if f'"{b}"' not in PAGE] == []
 
 
 def test_absent_optional_inputs_are_no_reason_to_abstain():
@@ -161,10 +220,10 @@ def test_the_vitals_of_an_arterial_gas_serve_as_a_baseline():
 
 
 def test_a_co_oximeter_overrules_an_over_reading_pulse_oximeter():
-    arterial = high_resistance(hour=23.9, site="arterial", so2_pct=72.0, spo2_pct=88.0)
+    arterial = high_resistance(hour=23.9, site="arterial", so2_pct=72.0, spo2_pct=92.0)
 
-    assert score(high_resistance(spo2_pct=88.0))["status"] == "abstained"
-    assert "SaO2 72.0% (6 min old)" in score(high_resistance(spo2_pct=88.0), arterial)["inputs"]
+    assert score(high_resistance(spo2_pct=92.0))["status"] == "abstained"
+    assert "SaO2 72.0% (6 min old)" in score(high_resistance(spo2_pct=92.0), arterial)["inputs"]
 
 
 def test_an_sao2_from_before_the_fall_is_not_used():

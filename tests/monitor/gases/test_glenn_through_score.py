@@ -6,7 +6,10 @@ from oxywatch.monitor.times import rfc3339
 from oxywatch.replay.recording import from_events
 from oxywatch.replay.scoring import score
 from oxywatch.training.glenn import bedside
+from oxywatch.training.glenn.fick import Charting
 from oxywatch.training.glenn.follow_up import NOW_MS, Conditions
+from oxywatch.training.glenn.honesty import measure_honesty
+from tests.stories import event, infant, scored, vitals
 
 MODEL = GlennModel.load()
 
@@ -49,3 +52,41 @@ def test_withdrawing_the_baseline_gas_revises_the_later_score():
     assert after[0]["status"] == "withdrawn"
     assert "no baseline" in after[1]["inputs"]
     assert after[1]["revision"] > before[1]["revision"]
+
+
+def charted_before_the_gas(age_min, fell_min_ago=200):
+    """SpO2 comes each minute, and Glenn pressure just once."""
+    story = [
+        infant(circulation="glenn"),
+        *vitals(0, 300 - fell_min_ago, spo2_pct=82),
+        *vitals(300 - fell_min_ago, 301, spo2_pct=71),
+        event("vitals", 300 - age_min, glenn_mmhg=10),
+        event("gas", 300, site="svc", so2_pct=52, hb_g_dl=15),
+    ]
+    return scored(story).rows("glenn")[0]
+
+
+def test_an_hourly_pressure_is_used_and_shows_its_age():
+    row = charted_before_the_gas(60)
+
+    assert row["status"] == "scored"
+    assert "Glenn pressure 10.0 mmHg (60 min old)" in row["inputs"]
+    assert charted_before_the_gas(95)["status"] == "abstained"
+
+
+def test_a_normal_pressure_from_before_the_fall_does_not_rule_out_resistance():
+    fresh, old = charted_before_the_gas(1), charted_before_the_gas(50)
+    before_the_fall = charted_before_the_gas(50, fell_min_ago=35)
+
+    assert fresh["present_pvr"] < old["present_pvr"] < before_the_fall["present_pvr"]
+    assert "resistance" not in fresh["not_ruled_out"]
+    assert "resistance" in before_the_fall["not_ruled_out"]
+
+
+def test_it_is_seldom_confidently_wrong_on_a_simulator_that_it_never_saw():
+    found = measure_honesty(np.random.default_rng(22), 600, Charting(), MODEL)
+
+    assert found.scored >= 0.8
+    assert found.held_every_cause >= 0.85
+    assert found.list_length <= 3.5
+    assert found.confidently_wrong <= 0.03

@@ -1,4 +1,4 @@
-"""A gas whose patient's circulation is stated only after it."""
+"""What a gas is paired with: a circulation stated after it, and a chart from long before it."""
 
 import pytest
 
@@ -28,3 +28,18 @@ def test_stating_the_circulation_rescores_the_gas_just_entered():
 )
 def test_a_circulation_does_not_reach_back_to_a_gas_that_may_belong_to_another(story):
     assert lung_row(*story)["status"] == "abstained"
+
+
+def test_a_gas_that_is_nearly_a_day_late_still_finds_the_chart_from_before_it():
+    # The monitor forgets a day at a time, here at minute 2880.
+    story = [
+        infant(circulation="glenn"),
+        event("vitals", 1360, glenn_mmhg=12),
+        *vitals(0, 2900, step=10, spo2_pct=72),
+    ]
+    gas = {"site": "svc", "so2_pct": 52}
+
+    [prompt] = scored(story, event("gas", 1449, **gas)).rows("glenn")
+    [late] = scored(story, event("gas", 1449, received=1449 + 1439, **gas)).rows("glenn")
+
+    assert late.get("glenn_mmhg") == prompt["glenn_mmhg"] == 12

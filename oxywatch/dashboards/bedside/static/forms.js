@@ -5,6 +5,7 @@ import { now, state } from "./link.js";
 import { CIRCULATIONS, MINUTE_MS, PHASES, SITES, bedName, clock, number, title } from "./words.js";
 
 const GAS_VALUES = ["ph", "po2_mmhg", "pco2_mmhg", "so2_pct", "hb_g_dl", "lactate_mmol_l"];
+const READINGS = ["glenn_mmhg", "atrial_mmhg", "spo2_pct", "map_mmhg", "hr_bpm"];
 const DAYS_IN = { days: 1, months: 30.4375, years: 365.25 };
 const CVP_LINES = { svc: "In the SVC", other: "Elsewhere" };
 const OWN_LIMITS = [
@@ -108,6 +109,39 @@ export function enterGas(bed) {
     action: "Save gas",
     save: ({ site, ago, ...values }, confirmed) =>
       enter("gas", bed.patient, { site, sample, ...numbers(values) }, { ...timeOf(ago), confirmed }),
+  });
+}
+
+export function enterReadings(bed, gas) {
+  openForm({
+    heading: `Readings of ${whose(bed)} at ${clock(gas.time)}`,
+    note: "Give what no feed sent, as it stood when the gas was drawn. The gas is scored again.",
+    fields: READINGS.map((name) => measured(name)),
+    action: "Save readings",
+    save: (values) => enter("vitals", bed.patient, numbers(values), { time: gas.time }),
+  });
+}
+
+export function setCirculation(bed, gas) {
+  openForm({
+    heading: `Circulation of ${whose(bed)}`,
+    note: `It applies from ${clock(gas.time)}, when the gas was drawn. The gas is scored again.`,
+    fields: [choice("Circulation", "circulation", CIRCULATIONS, bed.case.circulation)],
+    action: "Save",
+    save: (fields) => enter("case", bed.patient, fields, { time: gas.time }),
+  });
+}
+
+export function setCvpLine(bed) {
+  openForm({
+    heading: `CVP line of ${whose(bed)}`,
+    note: "In the SVC, it gives Glenn pressure. Gases since it was placed are scored again.",
+    fields: [
+      choice("CVP line", "cvp_line", CVP_LINES, bed.case.cvp_line),
+      amount("Placed, minutes ago", "ago", { placeholder: "For the whole stay" }),
+    ],
+    action: "Save",
+    save: ({ cvp_line, ago }) => enter("case", bed.patient, { cvp_line, corrects: !ago }, timeOf(ago)),
   });
 }
 

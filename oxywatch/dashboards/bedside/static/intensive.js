@@ -3,10 +3,11 @@
 import { balancePanel } from "./balance.js";
 import { line, timeChart } from "./charts.js";
 import { h } from "./dom.js";
+import { glennPanel } from "./glenn.js";
 import { changed, now, reading } from "./link.js";
 import { differenceTile, gasModels, panel, seen, tile } from "./parts.js";
 import { handover } from "./record.js";
-import { glennPanel, lungPanel } from "./scores.js";
+import { lungPanel } from "./scores.js";
 import { MINUTE_MS } from "./words.js";
 
 const SPANS_MIN = { "1 h": 60, "6 h": 360, "24 h": 1440, "Whole stay": Infinity };

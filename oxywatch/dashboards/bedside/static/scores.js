@@ -1,10 +1,10 @@
-// The two gas models. Each shows its inputs' ages, its origin, and any reason for abstaining.
+// The lung's score, and the frame of both gas models: the draw, the origin, and any reason for abstaining.
 
 import { distributionChart } from "./charts.js";
 import { h } from "./dom.js";
-import { changed, isLive, now, remembered, state } from "./link.js";
+import { changed, isLive, now, remembered } from "./link.js";
 import { cells, panel, table } from "./parts.js";
-import { ago, capital, dotted, modelOrigin, moment, number, percent } from "./words.js";
+import { ago, capital, dotted, modelOrigin, moment, number } from "./words.js";
 
 const ESTIMATES = [
   { name: "shunt_pct", label: "Shunt", unit: "%", decimals: 0, most: 80 },
@@ -19,20 +19,6 @@ const INERT_GAS_CHECK = "An earlier model, against inert gases in ten adults: r 
 
 const askTitration = remembered("titration");
 let titrating = null;
-
-export function glennPanel(bed) {
-  return scorePanel("glenn", "Glenn: causes of hypoxaemia", bed.glenn, "It needs a gas from the SVC.", (score) => [
-    h("p.verdict", "Chance that none of the five is at work: ", h("b", percent(score.p_none))),
-    h("small", "If one is at work:"),
-    h("div.bars", { class: score.p_none >= 0.5 && "unlikely" },
-      Object.entries(state.legend.causes).map(([cause, label]) =>
-        bar(cause, capital(label), percent(score[`p_${cause}`]), { from: 0, to: score[`p_${cause}`] }))),
-    h("dl.facts",
-      h("dt", "Points to it"), h("dd", score.drivers),
-      h("dt", "Inputs, at the draw"), h("dd", score.inputs),
-      h("dt", "Not assessed"), h("dd", score.not_assessed)),
-  ]);
-}
 
 export function lungPanel(bed, stay) {
   return scorePanel("vq", "Lung: shunt and V/Q", bed.vq, "It needs an arterial gas.", (score) => [
@@ -58,7 +44,7 @@ export function lungPanel(bed, stay) {
   ]);
 }
 
-function scorePanel(name, heading, score, needs, scored) {
+export function scorePanel(name, heading, score, needs, scored, remedies = () => null) {
   if (!isLive()) return panel(name, heading, h("p.abstention", "Hidden until the monitor is live again."));
   if (!score) return panel(name, heading, h("p.abstention", `No score. ${needs}`));
   return panel(name, heading,
@@ -66,11 +52,11 @@ function scorePanel(name, heading, score, needs, scored) {
       `Drawn ${moment(score.time, now())}, ${ago(score.time, now())}`,
       `reported ${moment(score.received, now())}`,
       score.revision > 1 && `revision ${score.revision}`)),
-    score.status === "scored" ? scored(score) : h("p.abstention", `No score. ${capital(score.reason)}.`),
+    score.status === "scored" ? scored(score) : [h("p.abstention", `No score. ${capital(score.reason)}.`), remedies(score)],
     h("p.origin", modelOrigin(score.model)));
 }
 
-function bar(name, label, text, shares) {
+export function bar(name, label, text, shares) {
   const vars = Object.fromEntries(Object.entries(shares).map(([end, share]) => [end, `${100 * Math.min(share, 1)}%`]));
   return h("div.bar", { "data-column": name, vars },
     h("span", label), h("div.track", h("i"), "at" in shares && h("em")), h("b", text));

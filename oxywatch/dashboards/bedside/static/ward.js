@@ -2,10 +2,11 @@
 
 import { balanceCard, balanceOrigin } from "./balance.js";
 import { h } from "./dom.js";
+import { glennLine } from "./glenn.js";
 import { current, isLive, now, state } from "./link.js";
 import { address, alertRow, caseFacts, gasModels, onPump, supplyIsJudged, tile } from "./parts.js";
 import {
-  MINUTE_MS, PHASES, ago, bedName, capital, counted, dotted, duration, moment, number, percent,
+  MINUTE_MS, PHASES, ago, bedName, capital, counted, dotted, duration, moment, number,
 } from "./words.js";
 
 const TREND_MS = 60 * MINUTE_MS;
@@ -85,12 +86,6 @@ function insight(bed) {
   const origin = score.model.includes("-simulated-") ? "fitted to simulation" : score.model;
   const [model, verdict] = score.table === "glenn" ? ["Glenn", glennLine] : ["Lung", shuntLine];
   return [h("b", verdict(score)), h("small", `${drawn}. ${model} model, ${origin}.`)];
-}
-
-function glennLine(score) {
-  if (score.p_none >= 0.5) return `None of the five causes ${percent(score.p_none)}`;
-  const top = Math.max(...Object.keys(state.legend.causes).map((cause) => score[`p_${cause}`]));
-  return `${capital(score.most_likely)} ${percent(top * (1 - score.p_none))}`;
 }
 
 function shuntLine(score) {

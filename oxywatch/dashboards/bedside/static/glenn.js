@@ -1,0 +1,51 @@
+// The Glenn score: each cause's chance, what cannot be told apart, and what to measure next.
+
+import { h } from "./dom.js";
+import { enterReadings, setCirculation, setCvpLine } from "./forms.js";
+import { canWrite, state } from "./link.js";
+import { bar, scorePanel } from "./scores.js";
+import { capital, percent } from "./words.js";
+
+const REMEDIES = {
+  "Set circulation": setCirculation,
+  "Set CVP line": setCvpLine,
+  "Enter readings": enterReadings,
+};
+
+/** The likeliest first. A score from release 0.1.0 has only the shares of the five. */
+function causesOf(score) {
+  const chance = (cause) => score[`present_${cause}`] ?? score[`p_${cause}`] * (1 - score.p_none);
+  return Object.entries(state.legend.causes)
+    .map(([cause, label]) => ({ cause, label, chance: chance(cause) }))
+    .filter(({ chance }) => chance >= 0)
+    .sort((a, b) => b.chance - a.chance);
+}
+
+const noCause = (score) => score.present_none ?? score.p_none;
+const inQuestion = (score) => (noCause(score) >= 0.5 ? [] : score.not_ruled_out.split("; "));
+
+export function glennLine(score) {
+  if (noCause(score) >= 0.5) return `No cause found ${percent(noCause(score))}`;
+  const [first] = causesOf(score);
+  const others = inQuestion(score).length - 1;
+  return `${capital(first.label)} ${percent(first.chance)}${others ? `, and ${others} more not ruled out` : ""}`;
+}
+
+export function glennPanel(bed) {
+  const button = (label) => canWrite() && h("button", { onclick: () => REMEDIES[label](bed, bed.glenn) }, label);
+  const remedies = (score) => h("div.buttons", Object.keys(REMEDIES).filter((label) => score.reason.includes(`“${label}”`)).map(button));
+  return scorePanel("glenn", "Glenn: causes of hypoxaemia", bed.glenn, "It needs a gas from the SVC: use “Enter gas”.", (score) => [
+    h("small", "Chance that each is present. There may be two, so they need not add up. Grey is unlikely."),
+    h("div.bars", causesOf(score).map(({ cause, label, chance }) =>
+      h("div", { key: cause, class: !inQuestion(score).includes(label) && "unlikely" },
+        bar(cause, capital(label), percent(chance), { from: 0, to: chance })))),
+    h("p", "Chance that none of these is present: ", h("b", percent(noCause(score)))),
+    score.cannot_part && h("p.doubt", score.cannot_part),
+    score.measure_next && h("p.next", h("b", score.cannot_part ? "Measure next: " : "To confirm: "), score.measure_next),
+    h("dl.facts",
+      h("dt", "Points to it"), h("dd", score.drivers),
+      h("dt", "Inputs, at the draw"), h("dd", score.inputs),
+      h("dt", "Not assessed"), h("dd", score.not_assessed)),
+    h("div.buttons", button("Enter readings")),
+  ], remedies);
+}
