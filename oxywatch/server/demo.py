@@ -5,15 +5,14 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
 
 from oxywatch.monitor.events import Frame
 from oxywatch.monitor.intake import rejection
-from oxywatch.monitor.times import MINUTE_MS
-from oxywatch.replay.player import Player, restaged, span_ms
-from oxywatch.replay.recording import Recording, from_events
-from oxywatch.replay.simulation.scenario_file import FirstNight, Scenario
-from oxywatch.replay.simulation.scenarios import DEFAULT_START, simulate
+from oxywatch.monitor.kit import Kit
+from oxywatch.monitor.times import HOUR_MS
+from oxywatch.replay.player import Player, restaged
+from oxywatch.replay.recording import Recording
+from oxywatch.server.demo_unit import simulated_unit
 from oxywatch.settings import Settings
 from oxywatch.streams.embedded.host import EmbeddedHost
 from oxywatch.streams.host import (
@@ -28,37 +27,8 @@ from oxywatch.streams.host import (
 
 RUN = "demo"
 SPEED = 20
-PRELOADED_MIN = 91
-"""Of the ward. By then both gas models have scored, and Theatre 1's pump flow is falling."""
 
 _STEP_S = 0.25
-_NORWOOD = FirstNight(
-    circulation="mixing",
-    age_days=5,
-    after_bypass=True,
-    trouble="low_output",
-    onset_min=200,
-    build_min=240,
-    resting_extraction=0.3,
-    peak_extraction=0.62,
-    paced=False,
-    venous_gas_min=150,
-)
-_NORWOOD_SEED = 6
-_NORWOOD_HEAD_START_MIN = 480
-"""This child's operation came first, so that the demo opens as their output falls."""
-
-
-def simulated_unit() -> Recording:
-    ward = simulate("ward", interval_s=20)
-    minutes = _NORWOOD_HEAD_START_MIN + len(ward.truth["ward-01"].phase)
-    night = simulate(
-        Scenario(version=1, name="night", group=[_NORWOOD], duration_min=minutes),
-        seed=_NORWOOD_SEED,
-        start=DEFAULT_START - timedelta(minutes=_NORWOOD_HEAD_START_MIN),
-    )
-    own_bed = [event | {"bed": "ICU 9"} if "bed" in event else event for event in night.events]
-    return from_events(ward.events + own_bed)
 
 
 class DemoHost:
@@ -106,15 +76,15 @@ class DemoHost:
         return health_at(time.monotonic() - self._stepped_at)
 
     def _play(self) -> None:
-        recording = simulated_unit()
+        unit = simulated_unit(Kit.load())
         while True:
-            for _ in self._one_playing(recording):
+            for _ in self._one_playing(*unit):
                 if self._closing.wait(_STEP_S):
                     return
 
-    def _one_playing(self, recording: Recording) -> Iterator[None]:
-        preloaded_ms = span_ms(recording)[0] + (_NORWOOD_HEAD_START_MIN + PRELOADED_MIN) * MINUTE_MS
-        shift_ms = (wall_ms() - preloaded_ms) // MINUTE_MS * MINUTE_MS
+    def _one_playing(self, recording: Recording, preloaded_ms: int) -> Iterator[None]:
+        # By whole hours, so that every playing raises its alerts at the same point.
+        shift_ms = (wall_ms() - preloaded_ms) // HOUR_MS * HOUR_MS
         player = Player(restaged(recording, RUN, shift_ms))
         with self._lock:
             if not self._closing.is_set():
