@@ -285,7 +285,7 @@ def print_comparison(tallies: dict[str, Tally]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--operations", type=int, default=400, help="for each setting")
-    parser.add_argument("--seed", type=int, default=2000, help="of the first setting")
+    parser.add_argument("--seed", type=int, default=3000, help="of the first setting")
     parser.add_argument("--profile", type=Path, help="in place of the default one")
     options = parser.parse_args()
     if options.operations < 40:

@@ -34,7 +34,8 @@ _STEADY_MIN, _STEADY_SHARE = 6, 0.85
 """SvO2 takes minutes to follow a change of delivery, and until then uptake reads wrong."""
 _TISSUE_LAG_MIN = 10
 _START_WEIGHT_MIN, _SETTLING_MIN, _MEMORY_MIN = 0.5, 10, 20
-_DRIFT_A_MIN, _DOUBT_A_C, _JUMP, _LEEWAY_KEPT = 0.001, 0.04, 0.17, 0.95
+_DRIFT_A_MIN, _DOUBT_A_C, _LEEWAY_KEPT = 0.001, 0.04, 0.95
+_JUMP, _MOST_JUMP, _AFTER_A_JUMP_MIN = 0.16, 0.6, 3
 _LEAST_SHARE_AT_C = ((22, 32), (1.0, 0.65))
 """In the cold, uptake is a few points of SvO2 and hard to measure, so it can only raise demand."""
 _MOST_SHARE = 1.6
@@ -101,18 +102,19 @@ def own_demand_vo2i(
 def _levels(minute: NDArray[np.int64], log_share: Column, tissue_c: Column) -> Iterator[float]:
     """A running mean, the recent values counting most, which falls only with a reason.
 
-    Uptake also falls when blood shunts past the tissues, and demand must not follow that. The
-    reasons are a new temperature, since children differ in Q10, and a recalibrated sensor.
+    Uptake also falls when blood shunts past the tissues, and demand must not follow that. A new
+    temperature is a reason, since children differ in Q10. After a sensor's jump it starts afresh.
     """
     level, learned_min, leeway = 0.0, _START_WEIGHT_MIN, 0.0
     values = list(zip(minute.tolist(), log_share.tolist(), tissue_c.tolist(), strict=True))
     for (then, was, was_c), (now, share, now_c) in zip(values[:1] + values, values, strict=False):
         stands_for_min = min(max(now - then, 1), _STEADY_MIN)
+        if now - then == 1 and _JUMP < abs(was - share) < _MOST_JUMP:
+            learned_min = min(learned_min, _AFTER_A_JUMP_MIN)
         learned_min += stands_for_min
         step = (share - level) * stands_for_min / min(learned_min, _MEMORY_MIN)
         if learned_min > _SETTLING_MIN:
-            jump = was - share if now - then == 1 and was - share > _JUMP else 0.0
-            reasons = _DRIFT_A_MIN * stands_for_min + _DOUBT_A_C * abs(now_c - was_c) + jump
+            reasons = _DRIFT_A_MIN * stands_for_min + _DOUBT_A_C * abs(now_c - was_c)
             leeway = _LEEWAY_KEPT * leeway + reasons
             step = max(step, -leeway)
             leeway += min(step, 0.0)

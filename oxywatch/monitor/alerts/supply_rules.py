@@ -37,7 +37,7 @@ _RECALIBRATION_PCT = 11
 """Calibrating a sensor against a gas can move SvO2 by this much, in one step."""
 _JUMP_PCT = 5.5
 _STEADY_WITHIN_C = 1.5
-_MEASURABLE_FROM_C, _LEAST_MISSING_OER = 27, 0.025
+_MEASURABLE_FROM_C, _LEAST_MISSING_OER = 27, 0.045
 _CURRENT_HB_MIN = 2
 _ECMO = PHASES.index("ecmo")
 
@@ -137,7 +137,9 @@ def _beyond_demand_pct(watch: Watch) -> Column:
     settled = np.ptp(last_minutes(watch["used_temp_c"], 12), axis=0) <= _STEADY_WITHIN_C
     steady = lowest_lately(do2i, 6) > _STEADY_DELIVERY_SHARE * highest_lately(do2i, 6)
     jump_pct = np.where(steady, abs(svo2_pct - earlier(svo2_pct, 2)), 0)
-    told = settled & steady & (highest_lately(jump_pct, 12) < _JUMP_PCT)
+    # No recalibration halves uptake, and no spike lasts.
+    halved = last_minutes(beyond_pct, 4).max(axis=0) < -50
+    told = settled & steady & ((highest_lately(jump_pct, 12) < _JUMP_PCT) | halved)
     middle: Column = np.sort(last_minutes(beyond_pct, 3), axis=0)[1]
     return np.where(told, middle, np.nan)
 

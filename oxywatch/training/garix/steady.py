@@ -19,12 +19,12 @@ from oxywatch.training.garix.design import SIZE, UNSETTLED, Design
 from oxywatch.training.garix.inference import Coefficient
 
 TOLERANCE = 0.15
-"""A model's demand may be this far from the median steady uptake, in any band of temperature."""
+"""A model's demand may be this far from the typical steady uptake, in any band of temperature."""
 
 _BANDS_C = (10, 22, 26, 30, 34, 41)
 _LEAST_MIN, _LEAST_OPERATIONS = 100, 10
-_MOST_OER = 0.4
-_SMOOTHING = 3000.0
+_LEAST_OER, _MOST_OER = 0.05, 0.4
+_SMOOTHING = 1000.0
 _STORED_KNOTS = 7
 
 
@@ -33,10 +33,12 @@ class Agreement(NamedTuple):
     high_c: int
     uptake_vo2i: float
     demand_vo2i: float
+    chance: float
+    """How far apart their logs may be, because the band has only so many children."""
 
     @property
     def holds(self) -> bool:
-        return abs(self.demand_vo2i / self.uptake_vo2i - 1) <= TOLERANCE
+        return bool(abs(np.log(self.demand_vo2i / self.uptake_vo2i)) <= TOLERANCE + self.chance)
 
 
 def q10(design: Design) -> Coefficient:
@@ -76,8 +78,10 @@ def agreement(demand: Demand, design: Design) -> Iterator[Agreement]:
     for at in range(len(_BANDS_C) - 1):
         own = rows[band == at]
         if len(own) >= _LEAST_MIN and own["operation"].nunique() >= _LEAST_OPERATIONS:
-            medians = own["uptake"].median(), own["demand"].median()
-            yield Agreement(_BANDS_C[at], _BANDS_C[at + 1], *map(float, medians))
+            each = np.log(own.groupby("operation")[["uptake", "demand"]].median())
+            chance = 2 * (each["uptake"] - each["demand"]).sem()
+            figures = *np.exp(each.mean()), chance
+            yield Agreement(_BANDS_C[at], _BANDS_C[at + 1], *map(float, figures))
 
 
 def require_agreement(demand: Demand, design: Design) -> None:
@@ -97,7 +101,8 @@ def require_agreement(demand: Demand, design: Design) -> None:
 
 
 def _ample(design: Design) -> pd.DataFrame:
-    """Leaves out dips and shortages, in which uptake is below demand."""
+    """Leaves out dips and shortages, in which uptake is below demand; and blood so red that its
+    uptake is mostly the sensor's error."""
     rows = design.rows
     fallen = (rows["delivery_lead_3"] < -0.15) | (rows["delivery_lead_20"] < -0.3)
-    return rows[(rows["oer"] <= _MOST_OER) & ~fallen]
+    return rows[rows["oer"].between(_LEAST_OER, _MOST_OER) & ~fallen]

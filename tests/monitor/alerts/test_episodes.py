@@ -27,7 +27,7 @@ o2_supply_low            bypass              4      high       yes
 o2_supply_falling        bypass              5      medium     no
 o2_uptake_rising         bypass              5      medium     no
 o2_extraction_rising     bypass              5      medium     no
-o2_uptake_low            bypass              4      medium     no
+o2_uptake_low            bypass              6      medium     no
 ecmo_flow_low            ecmo                3      medium     no
 temp_probe_loose         bypass              2      technical  no
 o2_svo2_low              bypass              4      medium     no
