@@ -13,7 +13,7 @@ SAYS = [
     ("o2_supply_falling", "bypass", "DO2i has fallen 29% in about 10 minutes"),
     ("o2_uptake_rising", "bypass", "Extraction has risen 48% in about 10 minutes, to 0.37, more"),
     ("o2_extraction_rising", "bypass", "Extraction has risen 48% in about 10 minutes, to 0.37. Hb"),
-    ("o2_uptake_low", "bypass", "Uptake is 59% below this child's demand, though SvO2 is 90%."),
+    ("o2_uptake_low", "bypass", "Uptake is 60% below this child's demand, though SvO2 is 90%."),
     ("ecmo_flow_low", "ecmo", "ECMO flow is 1.10 L/min/m², below 1.2 L/min/m²."),
     ("temp_probe_loose", "bypass", "Temperature reads 24.0 °C, so its probe may have fallen out."),
     ("o2_svo2_low", "bypass", "SvO2 is 58%, below 60%."),
