@@ -8,9 +8,10 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 
 from oxywatch.errors import InputError
-from oxywatch.monitor.events import EVENT_FIELDS, LIVE, REQUIRED_FIELD, Name, Text
+from oxywatch.monitor.events import EVENT_FIELDS, LIVE, MAX_NAME, REQUIRED_FIELD, Name, Text
 from oxywatch.monitor.numerals import read_number
 from oxywatch.monitor.signals import SIGNALS
+from oxywatch.monitor.sites import site_of, unusable
 from oxywatch.monitor.times import HORIZON_MS, HOUR_MS
 
 T = TypeVar("T")
@@ -90,6 +91,10 @@ def check_envelope(event: object) -> tuple[str, Envelope]:
 def check_fields(kind: str, event: dict[str, Any], refuse: Callable[[str], None]) -> dict[str, Any]:
     """The event's usable fields. `refuse` hears of each other one."""
     fields = {}
+    # Such a gas is no patient's blood, so none of its values may stand. It can still be withdrawn.
+    specimen = event.get("site") if kind == "gas" and not event.get("withdrawn") else None
+    if isinstance(specimen, str) and (reason := unusable(specimen[:MAX_NAME])):
+        raise InputError(reason)
     for name, value in event.items():
         if name in _ENVELOPE_FIELDS or value is None:
             continue
@@ -112,6 +117,8 @@ def _check_field(kind: str, name: str, value: object) -> Any:
         if isnan(number) or unit not in ("", SIGNALS[name].unit):
             raise InputError(f"{name} {quoted(value)} is not a number in the signal's own unit")
         value = number
+    elif name == "site" and isinstance(value, str):
+        value = site_of(value[:MAX_NAME]) or value
     try:
         # Not strict, so that a `revision` sent as text, "2", is read.
         checked = _converted(value, EVENT_FIELDS[kind][name], strict=name == "sample")

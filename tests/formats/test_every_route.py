@@ -36,6 +36,8 @@ READINGS = [
     ("map_mmhg", "6", "kPa", "", 6 * MMHG_PER_KPA),
     ("map_mmhg", "900", "mmHg", "", None),
     ("sbp_mmhg", "71", "torr", "", 71),
+    ("sbp_mmhg", "71", "mm[Hg]", "", 71),
+    ("mean_airway_cmh2o", "9", "cm[H2O]", "", 9),
     ("cvp_mmhg", "0", "mmHg", "", 0),
     ("cvp_mmhg", "-2", "mmHg", "", -2),
     ("cvp_mmhg", "15", "cmH2O", "", 15 * MMHG_PER_CMH2O),
@@ -54,17 +56,17 @@ READINGS = [
     ("lactate_mmol_l", "<0.3", "mmol/L", "Arterial line", None),
     ("lactate_mmol_l", "45", "mg/dL", "Arterial line", 45 / 9.008),
     ("lactate_mmol_l", "7", "mmol/L", "CSF", None),
+    ("lactate_mmol_l", "7", "mmol/L", "Urine", None),
+    ("lactate_mmol_l", "7", "mmol/L", "Pleural fluid", None),
     ("lactate_mmol_l", "7", "mmol/L", "QC level 1", None),
 ]
 
 
 def by_json(folder, signal, value, unit, specimen):
     """An event has a fixed unit for each signal, so its sender converts."""
-    if specimen and specimen not in SITES:
-        pytest.skip("an event's `site` can name only a patient's blood")
-    kind = {"type": "gas", "site": SITES[specimen]} if specimen else {"type": "vitals"}
-    converted = next(row[4] for row in READINGS if row[:4] == (signal, value, unit, specimen))
-    sent = value if unit == SIGNALS[signal].unit else converted
+    kind = {"type": "gas", "site": specimen} if specimen else {"type": "vitals"}
+    converted = (row[4] for row in READINGS if row[:4] == (signal, value, unit, specimen))
+    sent = value if unit == SIGNALS[signal].unit else next(converted)
     event = kind | {"patient": "p1", "time": at(0), signal: sent}
     return convert(written(folder / "feed.jsonl", json.dumps(event)))
 
@@ -101,3 +103,21 @@ def test_a_reading_gives_the_same_event(tmp_path, route, signal, value, unit, sp
         site = {"site": SITES[specimen]} if specimen else {}
         assert measured(found) == [site | {signal: pytest.approx(expected, rel=2e-4)}], found.said
         assert found.values("type") == ["gas" if specimen else "vitals"]
+
+
+@pytest.mark.parametrize("route", [by_json, by_hl7, by_fhir])
+def test_a_specimen_of_two_sites_loses_only_its_site(tmp_path, route):
+    found = route(tmp_path, "lactate_mmol_l", "7", "mmol/L", "Arterial or venous")
+
+    assert measured(found) == [{"lactate_mmol_l": 7}]
+    assert "both arterial and venous" in found.said
+
+
+def test_one_map_serves_a_table_and_messages_in_one_command(tmp_path):
+    lines = ["[columns]", 'Druck = "map_mmhg"', "[codes]", '7002 = "glenn_mmhg"']
+    site_map = written(tmp_path / "site.toml", *lines)
+    table = written(tmp_path / "chart.csv", "Time,Druck", f"{at(0)},52")
+    feed = written(tmp_path / "feed.hl7", oru(0, obx("7002^^99ZED", "14", "mmHg")))
+    found = convert(table, feed, map=site_map)
+
+    assert (found.values("map_mmhg"), found.values("glenn_mmhg")) == ([52], [14]), found.said

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 from oxywatch.errors import InputError
 from oxywatch.formats.coded.labels import Label
-from oxywatch.formats.coded.map_file import MappedCode, load_map
 from oxywatch.formats.coded.meanings import meaning_in
-from oxywatch.formats.files.options import SITES
+from oxywatch.formats.files.map_file import Mapped, entries_in, faults_of_map, load_map
 from oxywatch.formats.vocabulary.codes import Meaning, entry_of, plain_code
 from oxywatch.formats.vocabulary.units import conversion, unit_named, usual_units
 from oxywatch.monitor.signals import SIGNALS
@@ -32,11 +31,8 @@ class CodeMap:
 
     def __init__(self, path: Path | None = None) -> None:
         self._senses: dict[tuple[str, str, str], Sense] = {}
-        self.entries = {
-            key: MappedCode(entry) if isinstance(entry, str) else entry
-            for key, entry in load_map(path).codes.items()
-        }
-        try:
+        self.entries = entries_in(load_map(path).codes)
+        with faults_of_map(path):
             for key, entry in self.entries.items():
                 name, _, channel = key.partition("@")
                 system, _, code = name.rpartition("|")
@@ -44,8 +40,6 @@ class CodeMap:
                 if not code.strip() or place in self._senses:
                     raise InputError(f"{key!r} must be a code, and be mapped only once")
                 self._senses[place] = _sense(key, entry, entry_of(code, system), channel)
-        except InputError as error:
-            raise InputError(f"the map {path}: {error}") from error
 
     def sense(self, label: Label, panel: Label | None = None) -> Sense | None:
         """None where neither the map nor the vocabulary knows any of its codes."""
@@ -64,14 +58,10 @@ class CodeMap:
         return None
 
 
-def _sense(key: str, entry: MappedCode, known: Meaning | None, channel: str) -> Sense:
+def _sense(key: str, entry: Mapped, known: Meaning | None, channel: str) -> Sense:
+    entry.check(key, (IGNORE, *SIGNALS))
     if entry.signal == IGNORE:
         return Sense(IGNORED)
-    if entry.signal not in SIGNALS:
-        choices = ", ".join((IGNORE, *SIGNALS))
-        raise InputError(f"{key!r} is mapped to {entry.signal!r}, which is not one of {choices}")
-    if entry.site not in ("", *SITES):
-        raise InputError(f"the site of {key!r} must be one of {', '.join(SITES)}")
     if entry.unit:
         conversion(entry.signal, unit_named(entry.unit))
     # What a site has chosen comes first, unless it only adds a unit to a known code.

@@ -2,16 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 from oxywatch.errors import InputError
 from oxywatch.formats.coded.code_map import CodeMap
 from oxywatch.formats.coded.feed import Feed
 from oxywatch.formats.coded.labels import UNKNOWN, Label, Skipped
-from oxywatch.formats.coded.map_file import load_map
 from oxywatch.formats.coded.reading_together import shared
 from oxywatch.formats.files.file_intake import FileIntake
+from oxywatch.formats.files.map_file import load_map, with_settings
 from oxywatch.formats.files.options import ReadOptions
 from oxywatch.formats.files.patient_choice import UNNAMED, chosen
 from oxywatch.formats.pseudonyms import load_pseudonyms
@@ -19,14 +18,11 @@ from oxywatch.monitor.events import MAX_NAME
 from oxywatch.monitor.times import NEVER_MS
 from oxywatch.settings import load_settings
 
-_SETTINGS = ("timezone", "site", "encoding")
-
 
 class CodedFile:
     def __init__(self, options: ReadOptions, intake: FileIntake) -> None:
         settings, mapped = load_settings(), load_map(options.map)
-        stated = {name: getattr(options, name) or getattr(mapped, name) for name in _SETTINGS}
-        self.options, self._intake = replace(options, **stated), intake
+        self.options, self._intake = with_settings(options, mapped), intake
         self.encoding = self.options.text_encoding
         self.pseudonyms = load_pseudonyms(settings)
         self.feed = shared(Feed(CodeMap(options.map if mapped.codes else settings.feed_map)))

@@ -1,12 +1,9 @@
 """Drafts a map from a file of HL7 or FHIR: what was recognised, and what is left to decide."""
 
-import json
-import textwrap
-
 from oxywatch.formats.coded.code_map import IGNORE
 from oxywatch.formats.coded.coded_file import CodedFile
 from oxywatch.formats.coded.labels import NOT_OURS, UNKNOWN, Label
-from oxywatch.formats.coded.map_file import VERSION, MappedCode
+from oxywatch.formats.files.map_file import VERSION, toml_comment, toml_string
 from oxywatch.formats.vocabulary.codes import meaning_of
 from oxywatch.monitor.signals import SIGNALS
 
@@ -19,7 +16,7 @@ _LEGEND = (
 def draft_map(file: CodedFile) -> str:
     """TOML that reads the file just as it is read now. It quotes codes, and no measurement."""
     mapped = file.feed.codes.entries
-    entries = {key: f"{_string(key)} = {_entry(entry)}" for key, entry in mapped.items()}
+    entries = {key: f"{toml_string(key)} = {entry.as_toml()}" for key, entry in mapped.items()}
     used = {label.key for label in file.known}
     for label, why in file.skipped:
         # A code of ours that only its site rules out must stay free for other sites.
@@ -33,11 +30,9 @@ def draft_map(file: CodedFile) -> str:
     zone = file.options.timezone
     lines = [
         f"version = {VERSION}",
-        f"timezone = {_string(zone)}" if zone else '# timezone = "Europe/London"',
+        f"timezone = {toml_string(zone)}" if zone else '# timezone = "Europe/London"',
         "",
-        textwrap.fill(
-            f"{_LEGEND}{', '.join(SIGNALS)}.", 100, initial_indent="# ", subsequent_indent="# "
-        ),
+        toml_comment(f"{_LEGEND}{', '.join(SIGNALS)}."),
         "[codes]",
         *entries.values(),
     ]
@@ -46,15 +41,4 @@ def draft_map(file: CodedFile) -> str:
 
 def _line(label: Label, signal: str, remark: str) -> str:
     remarks = ": ".join(filter(None, [label.text, remark]))
-    return f'{_string(label.key)} = "{signal}"  # {remarks}'
-
-
-def _entry(entry: MappedCode) -> str:
-    if not (entry.unit or entry.site):
-        return _string(entry.signal)
-    fields = ((name, getattr(entry, name)) for name in ("signal", "unit", "site"))
-    return "{ " + ", ".join(f"{name} = {_string(text)}" for name, text in fields if text) + " }"
-
-
-def _string(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
+    return f'{toml_string(label.key)} = "{signal}"  # {remarks}'

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from oxywatch.formats.coded.labels import Label
 from oxywatch.formats.vocabulary.codes import MEANINGS, Meaning, entry_of, plain_code
-from oxywatch.formats.vocabulary.sites import is_other_fluid
+from oxywatch.monitor.sites import is_other_fluid
 
 OTHER = Meaning("", "elsewhere")
 """Something that a broad code of ours also covers."""

@@ -27,13 +27,13 @@ from oxywatch.formats.files.patient_choice import chosen
 from oxywatch.formats.files.sources import Trace, add_vitals, without_clashes
 from oxywatch.formats.files.stamps import parse_stamps
 from oxywatch.formats.vocabulary.names import Source, key
-from oxywatch.formats.vocabulary.sites import site_of
 from oxywatch.formats.vocabulary.units import unit_named
 from oxywatch.formats.vocabulary.values import value_of
 from oxywatch.monitor.events import LIVE
 from oxywatch.monitor.intake import rejection
 from oxywatch.monitor.numerals import whole_number
 from oxywatch.monitor.signals import SIGNALS
+from oxywatch.monitor.sites import site_of
 from oxywatch.monitor.times import DAY_MS
 
 _NEEDED = {

@@ -20,10 +20,10 @@ from oxywatch.formats.files.stamps import Stamps, parse_stamps
 from oxywatch.formats.hl7.results import questioned_by_analyser
 from oxywatch.formats.pseudonyms import load_pseudonyms
 from oxywatch.formats.vocabulary.codes import RADIOMETER, meaning_of
-from oxywatch.formats.vocabulary.sites import CONTROL, is_control, site_of, unusable
 from oxywatch.formats.vocabulary.units import is_unit
 from oxywatch.formats.vocabulary.values import value_of
 from oxywatch.monitor.numerals import count_values, record_number, whole_number
+from oxywatch.monitor.sites import CONTROL, is_control, site_of, unusable
 from oxywatch.settings import load_settings
 
 _DEFAULT_FIO2 = 0.21

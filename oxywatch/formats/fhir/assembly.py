@@ -10,7 +10,7 @@ from oxywatch.formats.coded.labels import SECOND_PROBE, skipped
 from oxywatch.formats.coded.probes import Offer
 from oxywatch.formats.fhir.observations import Measurement, ResourceContent
 from oxywatch.formats.pseudonyms import Pseudonyms
-from oxywatch.formats.vocabulary.sites import site_of
+from oxywatch.monitor.sites import site_of
 from oxywatch.monitor.times import MINUTE_MS, rfc3339
 
 _REMEMBERED_GASES = 10_000

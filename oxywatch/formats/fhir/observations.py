@@ -25,9 +25,9 @@ from oxywatch.formats.fhir import references
 from oxywatch.formats.fhir import resources as r4
 from oxywatch.formats.pseudonyms import Pseudonyms
 from oxywatch.formats.vocabulary.codes import Meaning
-from oxywatch.formats.vocabulary.sites import CONTROL, is_control, is_other_fluid, site_of
 from oxywatch.formats.vocabulary.values import value_of
 from oxywatch.monitor.signals import SIGNALS
+from oxywatch.monitor.sites import CONTROL, is_control, is_other_fluid, site_of
 from oxywatch.monitor.times import to_ms
 from oxywatch.monitor.validation import Moment, time_refusal
 
@@ -169,7 +169,11 @@ class _Reader:
         meanings = _in_company(observation, [sense.meaning for *_, sense in parts], in_panel)
         of_blood = specimen_name or any(meaning.event == "gas" for meaning in meanings)
         proper = (meaning.specimen for meaning in meanings if meaning.signal in GAS_PROPER)
-        site = site_of(*words, *proper) if of_blood else None
+        try:
+            site = site_of(*words, *proper) if of_blood else None
+        except InputError as error:
+            site = None
+            found.refusals.append(str(error))
         sender = references.device_of(observation.device) if parts[0][1].site else ""
         flags = [*labels, *observation.flags()]
         if specimen.status in ("unsatisfactory", "entered-in-error"):

@@ -15,8 +15,8 @@ from oxywatch.formats.hl7.observations import Obx, Translation, flags_of, observ
 from oxywatch.formats.hl7.results import best_values, read_order, tests_the_analyser
 from oxywatch.formats.hl7.segments import Localise, Segment, first, groups, parse_time
 from oxywatch.formats.pseudonyms import Pseudonyms, is_record_number
-from oxywatch.formats.vocabulary.sites import CONTROL, is_control
 from oxywatch.monitor.signals import SIGNALS
+from oxywatch.monitor.sites import CONTROL, is_control
 from oxywatch.monitor.times import HORIZON_MS, to_ms
 
 _RESULTS = {"R01", "R30", "R31", "R32", ""}

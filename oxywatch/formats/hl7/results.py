@@ -17,8 +17,8 @@ from oxywatch.formats.hl7.observations import (
     stated_time,
 )
 from oxywatch.formats.hl7.segments import Segment, first
-from oxywatch.formats.vocabulary.sites import is_control, is_other_fluid, site_of
 from oxywatch.monitor.signals import SIGNALS
+from oxywatch.monitor.sites import OTHER_FLUID, is_control, is_other_fluid, site_of
 
 PRELIMINARY, FINAL, CORRECTED = range(3)
 """A gas's `revision`, from its result status."""
@@ -55,7 +55,7 @@ def read_order(
     if analytes and is_other_fluid(*_specimen(order)):
         for o in analytes:
             o.skip(NOT_BLOOD, found)
-        found.ignored = "a specimen that is not blood"
+        found.ignored = OTHER_FLUID
         return [], others
     if not analytes and not (cancelled and not first(order, "OBX").name):
         return [], others

@@ -1,12 +1,13 @@
-"""The `--map` file: what columns and words mean, where a table's own names do not say."""
-
-import tomllib
-from dataclasses import replace
-from pathlib import Path
-
-import msgspec
+"""The `[columns]` and `[words]` of a map, for a table whose own names do not say enough."""
 
 from oxywatch.errors import InputError
+from oxywatch.formats.files.map_file import (
+    Mapped,
+    entries_in,
+    faults_of_map,
+    load_map,
+    with_settings,
+)
 from oxywatch.formats.files.options import SITES, ReadOptions
 from oxywatch.formats.spreadsheet.vocabulary import (
     CHOICES,
@@ -19,31 +20,12 @@ from oxywatch.formats.spreadsheet.vocabulary import (
     meaning_of,
     stated_unit,
 )
-from oxywatch.formats.vocabulary.sites import unusable
 from oxywatch.monitor.numerals import is_missing
 from oxywatch.monitor.signals import SIGNALS
+from oxywatch.monitor.sites import unusable
 
-VERSION = 1
 UNDECIDED = "?"
 TARGETS = (*ROLES, *SIGNALS, MEASURED_INDEX)
-SETTINGS = ("timezone", "day_order", "decimal", "site", "encoding")
-
-
-class _MappedColumn(msgspec.Struct, forbid_unknown_fields=True):
-    signal: str
-    unit: str = ""
-    site: str = ""
-
-
-class _File(msgspec.Struct, forbid_unknown_fields=True):
-    version: int = VERSION
-    timezone: str | None = None
-    day_order: str | None = None
-    decimal: str | None = None
-    site: str | None = None
-    encoding: str | None = None
-    columns: dict[str, str | _MappedColumn] = {}
-    words: dict[str, str] = {}
 
 
 def _folded(name: str) -> str:
@@ -54,13 +36,11 @@ class ColumnMap:
     """Ordinary names, overruled by the map file, overruled by the command line."""
 
     def __init__(self, options: ReadOptions) -> None:
-        try:
-            file = _load(options.map) if options.map else _File()
-            settings = {name: getattr(options, name) or getattr(file, name) for name in SETTINGS}
-            self.options = replace(options, **settings)
-        except InputError as error:
-            raise InputError(f"the map {options.map}: {error}") from error
-        self._entries = {_folded(name): _entry(entry) for name, entry in file.columns.items()}
+        file = load_map(options.map)
+        self.options, columns = with_settings(options, file), entries_in(file.columns)
+        with faults_of_map(options.map):
+            _check(columns, file.words)
+        self._entries = {_folded(name): entry for name, entry in columns.items()}
         self._words = {_folded(word): choice for word, choice in file.words.items()}
         self._units = {_folded(name): unit for name, unit in options.units.items()}
         self._named = [*file.columns]
@@ -92,7 +72,7 @@ class ColumnMap:
         return [name for name in self._named if _folded(name) not in present]
 
 
-def _mapped(entry: _MappedColumn, recognised: Heading | None, stated: str) -> Heading:
+def _mapped(entry: Mapped, recognised: Heading | None, stated: str) -> Heading:
     name, origin = entry.signal, ""
     if name == MEASURED_INDEX:
         name, origin = "ci_l_min_m2", MEASURED
@@ -103,31 +83,10 @@ def _mapped(entry: _MappedColumn, recognised: Heading | None, stated: str) -> He
     return meaning._replace(unit=unit, site=entry.site, origin=origin)
 
 
-def _entry(entry: str | _MappedColumn) -> _MappedColumn:
-    return _MappedColumn(entry) if isinstance(entry, str) else entry
-
-
-def _load(path: Path) -> _File:
-    try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        if isinstance(version := document.get("version"), int) and version > VERSION:
-            raise InputError(f"version {version} needs a newer oxywatch")
-        file = msgspec.convert(document, _File, strict=False)
-    except OSError as error:
-        raise InputError(str(error.strerror)) from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(str(error).replace("`$.", "`")) from error
-    for column, given in file.columns.items():
-        entry = _entry(given)
-        if entry.signal not in TARGETS:
-            raise InputError(
-                f"{column!r} is mapped to {entry.signal!r}, which is not one of "
-                + ", ".join(TARGETS)
-            )
-        if entry.site not in ("", *SITES):
-            raise InputError(f"the site of {column!r} must be one of {', '.join(SITES)}")
+def _check(columns: dict[str, Mapped], words: dict[str, str]) -> None:
+    for column, entry in columns.items():
+        entry.check(column, TARGETS)
     choices = [choice for group in CHOICES.values() for choice in group]
-    for word, choice in file.words.items():
+    for word, choice in words.items():
         if choice not in choices:
             raise InputError(f"the word {word!r} must stand for one of {', '.join(choices)}")
-    return file

@@ -1,20 +1,13 @@
 """Drafts a `--map` from a table: what was recognised, and what is left to decide."""
 
-import json
-import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from oxywatch.formats.files.faults import named_faults
 from oxywatch.formats.files.file_intake import FileIntake
+from oxywatch.formats.files.map_file import SETTINGS, VERSION, Mapped, toml_comment, toml_string
 from oxywatch.formats.files.options import ReadOptions
-from oxywatch.formats.spreadsheet.column_map import (
-    SETTINGS,
-    TARGETS,
-    UNDECIDED,
-    VERSION,
-    ColumnMap,
-)
+from oxywatch.formats.spreadsheet.column_map import TARGETS, UNDECIDED, ColumnMap
 from oxywatch.formats.spreadsheet.layout import Series, read_tables
 from oxywatch.formats.spreadsheet.measures import Numbers, possible_units, read_numbers
 from oxywatch.formats.spreadsheet.vocabulary import CHOICES, MEASURED, MEASURED_INDEX, UNSURE
@@ -53,19 +46,18 @@ def _lines(options: ReadOptions, columns: dict[str, str], words: dict[str, str])
     yield f"version = {VERSION}"
     for name, example in _EXAMPLES.items():
         value = getattr(options, name)
-        yield f"{name} = {_string(value)}" if value else f'# {name} = "{example}"'
+        yield f"{name} = {toml_string(value)}" if value else f'# {name} = "{example}"'
     yield ""
-    legend = f"A column holds one of: {', '.join(TARGETS)}."
-    yield textwrap.fill(legend, 100, initial_indent="# ", subsequent_indent="# ")
+    yield toml_comment(f"A column holds one of: {', '.join(TARGETS)}.")
     yield "[columns]"
     yield from columns.values()
     yield "\n[words]"
-    yield from (f'# {_string(word)} = ""  # {choices}' for word, choices in words.items())
+    yield from (f'# {toml_string(word)} = ""  # {choices}' for word, choices in words.items())
 
 
 def _line(series: Series, numbers: Sequence[Numbers]) -> str:
     """A name that pumps and bedside charts share is left to the evidence, unless the user says."""
-    line = f"{_string(series.label)} = {_entry(series, numbers)}"
+    line = f"{toml_string(series.label)} = {_entry(series, numbers)}"
     return f"# {line}  # {_IF_SO[series.name]}" if series.meaning.origin == UNSURE else line
 
 
@@ -80,10 +72,4 @@ def _entry(series: Series, numbers: Sequence[Numbers]) -> str:
         if len(units) != 1:
             comment = f"  # choose: {', '.join(units or usual_units(series.name))}"
     name = MEASURED_INDEX if series.meaning.origin == MEASURED else series.name
-    fields = {"signal": name, "unit": unit, "site": series.meaning.site}
-    pairs = [f"{name} = {_string(value)}" for name, value in fields.items() if value]
-    return _string(name) if len(pairs) == 1 else f"{{ {', '.join(pairs)} }}{comment}"
-
-
-def _string(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+    return Mapped(name, unit, series.meaning.site).as_toml() + comment

@@ -9,11 +9,11 @@ from typing import NamedTuple, get_args
 from oxywatch.errors import InputError
 from oxywatch.formats.files.options import SITES
 from oxywatch.formats.vocabulary.names import EXPLICIT, is_elsewhere, key, name_key, source_named
-from oxywatch.formats.vocabulary.sites import site_of
 from oxywatch.formats.vocabulary.units import is_unit as is_measure
 from oxywatch.formats.vocabulary.units import known_as
 from oxywatch.monitor.events import PHASES, Circulation
 from oxywatch.monitor.signals import SIGNALS
+from oxywatch.monitor.sites import site_of
 
 
 class Heading(NamedTuple):
@@ -82,6 +82,9 @@ _OF_ORIGIN = {
 _CHARTED_AS_CORE = "temp|patient temp|body temp"
 """A monitor's unnamed probe may lie anywhere, but a person charts the one that counts."""
 _AIRWAY_UNITS = ("cmH2O", "mbar", "hPa")
+_LONGEST_HEADER = 80
+_BRACKETS = re.compile(r"(?s)(.+?)[(\[]([^()\[\]]*)[)\]][^\w%]*")
+_NESTED_BRACKETS = re.compile(r"(?s)(.+?)[(\[]([^()\[\]]*[(\[][^()\[\]]*[)\]][^()\[\]]*)[)\]]\W*")
 _WORDS = {
     "pre_bypass": "pre cpb|pre",
     "bypass": "cpb|on bypass|on pump",
@@ -162,7 +165,7 @@ _WORD_MEANINGS = {key(alias): word for word, text in _WORDS.items() for alias in
 
 @lru_cache(maxsize=4096)
 def meaning_of(header: str) -> Heading | None:
-    if len(header) > 80:
+    if len(header) > _LONGEST_HEADER:
         return None
     whole = _named(header)
     # "MAP (mmHg)" has the letters of the field `map_mmhg`, but says less.
@@ -176,8 +179,8 @@ def meaning_of(header: str) -> Heading | None:
 
 def _in_parts(header: str) -> Heading | None:
     """A name and then a unit. Words in brackets that are no unit may make it another thing."""
-    if bracketed := re.fullmatch(r"(.+?)[(\[]([^()\[\]]*)[)\]][^\w%]*", header, re.DOTALL):
-        name, unit = bracketed[1].strip(), bracketed[2].strip()
+    if bracketed := _bracketed(header):
+        name, unit = bracketed
         place, _, last = unit.rpartition(",")
         if place and is_unit(last):
             name, unit = f"{name} ({place})", last.strip()
@@ -186,12 +189,20 @@ def _in_parts(header: str) -> Heading | None:
             qualified = found.unit and not is_unit(found.unit)
             if qualified or is_elsewhere(found.name, unit):
                 return None
-        return found and found._replace(unit=unit or found.unit)
+        if found:
+            return found._replace(unit=unit or found.unit)
     for gap in re.finditer(r"[\s_,/.]+(?:in )?", header):
         found, unit = _named(header[: gap.start()]), header[gap.end() :]
         if found and is_unit(unit):
             return found._replace(unit=unit)
     return None
+
+
+def _bracketed(header: str) -> tuple[str, str] | None:
+    """A name, and what is in its last brackets. A unit may have its own, as mm[Hg] does."""
+    nested = _NESTED_BRACKETS.fullmatch(header)
+    found = nested if nested and is_unit(nested[2]) else _BRACKETS.fullmatch(header)
+    return (found[1].strip(), found[2].strip()) if found else None
 
 
 def in_its_unit(meaning: Heading) -> Heading:
@@ -213,7 +224,7 @@ def stated_unit(header: str) -> str:
     """The unit in a header whose name may mean nothing to us."""
     if found := meaning_of(header):
         return found.unit
-    bracketed = re.search(r"[(\[]([^()\[\]]*)[)\]]\W*$", header)
+    bracketed = _bracketed(header[-_LONGEST_HEADER:])
     return bracketed[1] if bracketed and is_unit(bracketed[1]) else ""
 
 

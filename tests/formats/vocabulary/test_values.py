@@ -5,8 +5,8 @@ import json
 import pytest
 
 from oxywatch.errors import InputError
-from oxywatch.formats.vocabulary.sites import site_of, unusable
 from oxywatch.formats.vocabulary.values import value_of
+from oxywatch.monitor.sites import site_of, unusable
 from tests.formats.files import convert, written
 
 T0 = "2027-01-04T08:00:00Z"

@@ -10,6 +10,7 @@ from functools import lru_cache
 from oxywatch.errors import InputError
 
 CONTROL = "a quality-control sample"
+OTHER_FLUID = "a specimen that is not blood"
 
 
 def _any_of(*phrases: str) -> re.Pattern[str]:
@@ -78,7 +79,7 @@ def unusable(*descriptions: str) -> str | None:
     """Why the specimen's results are not those of a patient's blood, or None."""
     if is_control(*descriptions):
         return CONTROL
-    return "a specimen that is not blood" if is_other_fluid(*descriptions) else None
+    return OTHER_FLUID if is_other_fluid(*descriptions) else None
 
 
 def _words(descriptions: tuple[str, ...]) -> str:
