@@ -35,6 +35,8 @@ _STEADY_MIN, _STEADY_SHARE = 6, 0.85
 _TISSUE_LAG_MIN = 10
 _START_WEIGHT_MIN, _SETTLING_MIN, _MEMORY_MIN = 0.5, 10, 20
 _DRIFT_A_MIN, _DOUBT_A_C, _LEEWAY_KEPT = 0.001, 0.04, 0.95
+_FASTEST_WARMING_C = 0.4
+"""A minute. Any faster, and a jump in uptake is the temperature's and not a sensor's."""
 _JUMP, _MOST_JUMP, _AFTER_A_JUMP_MIN = 0.16, 0.6, 3
 _LEAST_SHARE_AT_C = ((22, 32), (1.0, 0.65))
 """In the cold, uptake is a few points of SvO2 and hard to measure, so it can only raise demand."""
@@ -109,7 +111,8 @@ def _levels(minute: NDArray[np.int64], log_share: Column, tissue_c: Column) -> I
     values = list(zip(minute.tolist(), log_share.tolist(), tissue_c.tolist(), strict=True))
     for (then, was, was_c), (now, share, now_c) in zip(values[:1] + values, values, strict=False):
         stands_for_min = min(max(now - then, 1), _STEADY_MIN)
-        if now - then == 1 and _JUMP < abs(was - share) < _MOST_JUMP:
+        jumped = now - then == 1 and _JUMP < abs(was - share) < _MOST_JUMP
+        if jumped and now_c - was_c < _FASTEST_WARMING_C:
             learned_min = min(learned_min, _AFTER_A_JUMP_MIN)
         learned_min += stands_for_min
         step = (share - level) * stands_for_min / min(learned_min, _MEMORY_MIN)
