@@ -19,6 +19,8 @@ _FED_MIN = 10
 """Readings that come any further apart are taken for a chart's."""
 _LIKELIEST_JUMP = 0.25
 """The highest odds of any one jump, however long the wait."""
+_HASTENS_UP_TO = 10
+"""Beyond this many points above their own level, a child is taken to move no faster."""
 _GAINS = 0.0, 2.5
 
 
@@ -111,7 +113,7 @@ class Filter:
 
     def _wait(self, belief: Belief, minutes: int) -> tuple[Column, Column]:
         carries, renews, unrest = self._passage(minutes)
-        excess = max(float(self._lasting_departure @ belief.mean), 0)
+        excess = min(max(float(self._lasting_departure @ belief.mean), 0), _HASTENS_UP_TO)
         hastened = (self.model.child.trend_sd_per_excess * excess) ** 2
         covariance = carries @ belief.covariance @ carries.T + renews + hastened * unrest
         return carries @ belief.mean, covariance

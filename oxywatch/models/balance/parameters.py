@@ -36,7 +36,7 @@ class Gap(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     """The part of the gap that is above the child's own level. Chosen."""
     trend_sd_per_h: Size = 1.3
     trend_lasts_h: Positive = 0.6
-    trend_sd_per_excess: Size = 0.4
+    trend_sd_per_excess: Size = 0.7
     """A child who has left their own level may be moving fast. Chosen."""
     flutter_sd: Size = 1.7
     flutter_lasts_h: Positive = 0.15
