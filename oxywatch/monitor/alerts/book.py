@@ -6,6 +6,7 @@ from collections.abc import Callable
 import msgspec
 import numpy as np
 
+from oxywatch.monitor.alerts.balance_rules import BALANCE_RULES
 from oxywatch.monitor.alerts.feed_rules import FEED_RULES
 from oxywatch.monitor.alerts.gas_rules import GAS_RULES
 from oxywatch.monitor.alerts.limit_rules import LIMIT_RULES
@@ -20,7 +21,15 @@ from oxywatch.monitor.failures import NOT_THE_INPUT, cause_of, log_failure
 from oxywatch.monitor.rows import Alert, Priority
 from oxywatch.monitor.times import HORIZON_MS, MINUTE_MS, closing_ms
 
-RULES = (*SUPPLY_RULES, *LIMIT_RULES, *GAS_RULES, *FEED_RULES, *TECHNICAL_RULES, SCORING_FAILED)
+RULES = (
+    *SUPPLY_RULES,
+    *BALANCE_RULES,
+    *LIMIT_RULES,
+    *GAS_RULES,
+    *FEED_RULES,
+    *TECHNICAL_RULES,
+    SCORING_FAILED,
+)
 """The last reports on the others."""
 
 RESUME_MIN = 10

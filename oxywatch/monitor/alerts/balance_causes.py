@@ -1,0 +1,110 @@
+"""What has moved in the last hours, and what that points to.
+
+By Fick, extraction is uptake / (flow × Hb × SaO2). So a rise in its logarithm splits into shares:
+uptake's from temperature, Hb's and SaO2's as measured, and flow's as whatever is left.
+"""
+
+from math import log
+from typing import NamedTuple
+
+import numpy as np
+
+from oxywatch.models.balance.physiology import UPTAKE_PER_DEGREE
+from oxywatch.monitor.alerts.watch import ESTIMATE_LASTS_MIN, Watch
+from oxywatch.monitor.chart.chart import Chart
+from oxywatch.monitor.chart.substitutes import served
+from oxywatch.monitor.signals import SIGNALS
+
+_NOTABLE = {
+    "nirs_left_pct": 6,
+    "nirs_right_pct": 6,
+    "nirs_cerebral_pct": 6,
+    "nirs_somatic_pct": 6,
+    "catheter_svo2_pct": 5,
+    "cardiac_output_l_min": 0,
+    "spo2_pct": 4,
+    "hr_bpm": 15,
+    "map_mmhg": 8,
+    "temp_c": 0.8,
+    "hb_g_dl": 1,
+}
+"""The change in each signal that is worth a word."""
+_NOTABLE_OUTPUT_SHARE = 0.2
+_BEFORE_MIN = range(120, 480)
+"""How long ago "before" is."""
+_NOW_MIN, _RARELY_MEASURED_MIN = 5, 960
+_WORTH_NAMING = 0.25
+"""The least share of the rise for which a cause is named."""
+_USUAL_OER = 0.3
+_OLD_HB_MIN = 60
+
+
+class _Change(NamedTuple):
+    before: float
+    now: float
+    age_min: int
+
+
+def what_moved(watch: Watch, at: int) -> str:
+    now = int(watch.minute[at])
+    since = off_pump_since(watch.chart, now)
+    changes = {
+        name: found for name in _NOTABLE if (found := _change(name, watch.chart, since, now))
+    }
+    moved = [_in_words(name, each) for name, each in changes.items() if _is_notable(name, each)]
+    said = f"Moved: {', '.join(moved)}." if moved else "No monitor has moved much."
+    causes, hb = _causes(changes, watch, at), changes.get("hb_g_dl")
+    unsure = causes[0] == "flow" and "Hb" not in causes and (not hb or hb.age_min > _OLD_HB_MIN)
+    caveat = " Hb is not recent, and bleeding would look the same." if unsure else ""
+    return f"{said} This points to {' and '.join(causes)}.{caveat}"
+
+
+def off_pump_since(chart: Chart, minute: int) -> int:
+    """The first minute after the last on a pump, as of this one."""
+    since = minute + 1
+    for span in reversed(chart.timeline(minute).spans):
+        if (span.pumping and not span.doubted) or span.phase == "ecmo":
+            break
+        since = span.start
+    return since
+
+
+def _causes(changes: dict[str, _Change], watch: Watch, at: int) -> list[str]:
+    """The largest first."""
+    shares = {}
+    if temp := changes.get("temp_c"):
+        shares["demand"] = UPTAKE_PER_DEGREE * (temp.now - min(temp.before, 37.5))
+    if hb := changes.get("hb_g_dl"):
+        shares["Hb"] = log(max(hb.before, 10) / hb.now)
+    if spo2 := changes.get("spo2_pct"):
+        shares["the lungs"] = log(spo2.before / spo2.now)
+    oer, own = watch.estimated("oer_lasting")[at], watch.estimated("oer_own")[at]
+    rise = float(np.fmax(np.log(oer / max(min(own, _USUAL_OER), 0.1)), 0.3))
+    shares["flow"] = rise - sum(max(share, 0) for share in shares.values())
+    named = [cause for cause, share in shares.items() if share >= _WORTH_NAMING * rise]
+    return sorted(named, key=lambda cause: -shares[cause])
+
+
+def _change(name: str, chart: Chart, since: int, now: int) -> _Change | None:
+    """From some hours before, or else from the first value, to the newest."""
+    rarely = name == "hb_g_dl"
+    since = max(since, now - (_RARELY_MEASURED_MIN if rarely else _BEFORE_MIN.stop))
+    minute, values = chart.observed(name, since) if rarely else served(name, chart)
+    known = (minute >= since) & (minute <= now)
+    minute, values = minute[known], values[known]
+    if not len(minute) or (not rarely and now - minute[-1] > ESTIMATE_LASTS_MIN):
+        return None
+    before = minute <= max(now - _BEFORE_MIN.start, minute[0] + _NOW_MIN)
+    newest = minute > minute[-1] - _NOW_MIN
+    return _Change(np.median(values[before]), np.median(values[newest]), now - minute[-1])
+
+
+def _is_notable(name: str, change: _Change) -> bool:
+    return abs(change.now - change.before) >= (
+        _NOTABLE[name] or _NOTABLE_OUTPUT_SHARE * change.before
+    )
+
+
+def _in_words(name: str, change: _Change) -> str:
+    signal = SIGNALS[name]
+    return f"{signal.label} {change.before:.{signal.decimals}f} to {change.now:.{signal.decimals}f}"
