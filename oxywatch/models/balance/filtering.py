@@ -30,6 +30,8 @@ class Belief(msgspec.Struct, frozen=True, array_like=True):
     minute: int
     mean: Column
     covariance: Column
+    last_taken: Column
+    """By `READINGS`, the minute in which each was last used."""
 
 
 class Update(NamedTuple):
@@ -68,7 +70,7 @@ class Filter:
         mean[self._at["rest"]] += child.resting_gap_per_sao2 * (sao2_pct - 75)
         # With no past to go by, the level at which a child is first seen is taken for their own.
         sd = self._sd * (1 - self._vector({"excess": 1}))
-        return Belief(minute, mean, np.diag(sd**2))
+        return Belief(minute, mean, np.diag(sd**2), np.full(len(READINGS), float(minute)))
 
     def update(self, belief: Belief, minute: int, readings: Column) -> Update:
         """One step, which serves several minutes in a row that have the same kinds of reading.
@@ -84,7 +86,7 @@ class Filter:
         shows, expected = self._expect(mean, readings[0])
         shows, surprise = shows[taken], (readings - expected)[:, taken]
         shared = covariance @ shows.T
-        noise = self._charted_noise if waited_min > _FED_MIN else self._noise
+        noise = np.where(minute - belief.last_taken > _FED_MIN, self._charted_noise, self._noise)
         precision = np.linalg.inv(shows @ shared + np.diag(noise[taken]))
         gain = shared @ precision
         covariance = covariance - gain @ shared.T
@@ -108,7 +110,8 @@ class Filter:
             - (shift @ summary.T) ** 2
         )
         covariance += (adds * spread[0]) @ adds.T - shift[0, :, None] * shift[0]
-        belief = Belief(minute, means[0].copy(), (covariance + covariance.T) / 2)
+        last_taken = np.where(taken, minute, belief.last_taken)
+        belief = Belief(minute, means[0].copy(), (covariance + covariance.T) / 2, last_taken)
         return Update(belief, means @ summary.T, variance)
 
     def _wait(self, belief: Belief, minutes: int) -> tuple[Column, Column]:

@@ -11,6 +11,7 @@ from oxywatch.monitor.chart.means import Means
 from oxywatch.monitor.chart.minutes import Minutes, held, of_case
 from oxywatch.monitor.chart.phases import Timeline
 from oxywatch.monitor.chart.specimens import VENOUS_SITES, Specimen
+from oxywatch.monitor.chart.substitutes import served
 from oxywatch.monitor.derived import MINUTE_POSITION
 from oxywatch.monitor.events import PHASES
 from oxywatch.monitor.signals import FRESH_MIN, SIGNALS, positions_of
@@ -38,6 +39,7 @@ _AGES_MIN = np.arange(FRESH_MIN + 1)[:, None]
 
 _MISLABELLED_ARTERIAL, _MISLABELLED_VENOUS = 20, 3
 """An arterial gas this far below SpO2, or a venous one no further, is from the other side."""
+_SPO2_SHOWS_A_LABEL_MIN = 50
 _ADULT_DAYS = 18 * 365.25
 """In real adults after surgery, heart rate and pressure made the estimate worse."""
 _WIDEST_FICK_GAP = 80
@@ -73,11 +75,11 @@ def expected_at(drawn_ms: int, chart: Chart, timeline: Timeline, model: Filter) 
     so_far = Means.of(chart.store.between(minute * MINUTE_MS, drawn_ms)).at(np.array([minute]))
     recent = (chart.means.minute >= since.before - FRESH_MIN) & (chart.means.minute < minute)
     means = chart.means.where(recent).updated(so_far)
-    found, progress = estimate(
+    found, waypoints = estimate(
         model, since, readings(chart, timeline, means, since.before, minute + 1, minute)
     )
     # In a recording, a day's gases come before its minutes are closed. Each goes on from the last.
-    _keep(chart, [each for each in progress if each.before <= minute])
+    _keep(chart, [each for each in waypoints if each.before <= minute])
     return {name: float(column[-1]) for name, column in found.columns.items()}
 
 
@@ -98,20 +100,23 @@ def readings(
     if len(minute) and len(means.minute):
         _read_monitors(column, minute, _fresh(means, minute), chart)
     for gas in gases:
-        _read_gas(column, int(minute.searchsorted(gas.time_ms // MINUTE_MS)), gas)
+        _read_gas(column, int(minute.searchsorted(gas.time_ms // MINUTE_MS)), gas, chart)
     placing = timeline.place(minute)
     pumped = ((placing.pump_run > 0) & (placing.doubted < 0)) | (placing.phase == _ECMO)
     return Evidence(minute, values.T, pumped)
 
 
 def _fresh(means: Means, minute: Integers) -> dict[str, Column]:
-    """Each signal's believable values of the last minutes, averaged. The newest count most."""
+    """Each signal's believable values of the last minutes, averaged. The newest count most.
+
+    A lone value serves only in its own minute, or it would be taken for several that agree.
+    """
     lagged = minute - _AGES_MIN
     at = means.minute.searchsorted(lagged).clip(max=len(means.minute) - 1)
     values = means.values[_POSITIONS, at]
     usable = (values >= _LOW) & (values <= _HIGH) & (means.minute[at] == lagged)
     weights = usable * 0.5**_AGES_MIN
-    total = weights.sum(axis=1)
+    total = weights.sum(axis=1) * (usable[:, 0] | (usable.sum(axis=1) > 1))
     fresh = (np.where(usable, values, 0) * weights).sum(axis=1) / np.where(total, total, np.nan)
     return dict(zip(_SAMPLED, fresh, strict=True))
 
@@ -137,16 +142,18 @@ def _read_monitors(
         column["fick"][:] = np.minimum(gap, _WIDEST_FICK_GAP)
 
 
-def _read_gas(column: dict[str, Column], at: int, gas: Specimen) -> None:
+def _read_gas(column: dict[str, Column], at: int, gas: Specimen, chart: Chart) -> None:
     if gas.has("hb_g_dl"):
         column["hb"][at] = gas.value("hb_g_dl")
-    below_spo2 = column["spo2"][at] - gas.value("so2_pct") if gas.has("so2_pct") else np.nan
-    if gas.site == "arterial" and not below_spo2 > _MISLABELLED_ARTERIAL:
-        for reading, name in (("arterial_gas", "so2_pct"), ("paco2", "pco2_mmhg")):
-            if gas.has(name):
-                column[reading][at] = gas.value(name)
-    elif gas.site in VENOUS_SITES and gas.has("so2_pct") and not below_spo2 <= _MISLABELLED_VENOUS:
-        column["venous_gas"][at] = gas.value("so2_pct")
+    so2_pct = gas.value("so2_pct") if gas.has("so2_pct") else np.nan
+    if gas.site == "arterial" and not column["spo2"][at] - so2_pct > _MISLABELLED_ARTERIAL:
+        column["arterial_gas"][at] = so2_pct
+        column["paco2"][at] = gas.gas.fields.get("pco2_mmhg", np.nan)
+    elif gas.site in VENOUS_SITES and so2_pct == so2_pct:
+        drawn = np.array([gas.time_ms // MINUTE_MS])
+        [spo2_pct], _ = held(served("spo2_pct", chart), drawn, _SPO2_SHOWS_A_LABEL_MIN)
+        if not spo2_pct - so2_pct <= _MISLABELLED_VENOUS:
+            column["venous_gas"][at] = so2_pct
 
 
 def _is_mixing(chart: Chart) -> Column:

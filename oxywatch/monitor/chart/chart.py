@@ -2,6 +2,7 @@
 
 from bisect import insort
 from collections.abc import Iterator
+from statistics import median
 
 import msgspec
 import numpy as np
@@ -18,6 +19,8 @@ from oxywatch.monitor.chart.specimens import Specimen
 from oxywatch.monitor.events import Event
 from oxywatch.monitor.signals import CEREBRAL_NIRS, POSITION, SAMPLED, SIGNALS
 from oxywatch.monitor.times import DAY_MS, MINUTE_MS, NEVER_MS, Integers
+
+_SETTLING_MIN = 10
 
 
 def _precedence(event: Event) -> tuple[object, ...]:
@@ -41,6 +44,8 @@ class Chart(msgspec.Struct):
     """The phase in force where the kept minutes begin."""
     baselines: dict[int, list[float | None]] = {}
     """By `CEREBRAL_NIRS`, the baselines of marks whose minutes are no longer kept."""
+    unmarked_baselines: dict[str, tuple[int, float]] = {}
+    """As `unmarked_baseline` gives them, for probes whose first minutes are no longer kept."""
     first_sampled: int = NEVER_MS
     """The stay's first minute with a sample, once that is no longer kept."""
     news: News = msgspec.field(default_factory=News)
@@ -55,7 +60,12 @@ class Chart(msgspec.Struct):
         """For alerts: with late and early values in the minutes in which they came."""
         store = msgspec.structs.replace(self.store, means=self.news.over(self.means))
         baselines = self.baselines | self.news.baselines
-        return msgspec.structs.replace(self, store=store, baselines=baselines)
+        unmarked = {
+            name: found for name in CEREBRAL_NIRS if (found := self.unmarked_baseline(name))
+        }
+        return msgspec.structs.replace(
+            self, store=store, baselines=baselines, unmarked_baselines=unmarked
+        )
 
     def repeats(self, event: Event) -> bool:
         """Whether it has been said already, and nothing has contradicted it since."""
@@ -138,6 +148,16 @@ class Chart(msgspec.Struct):
         recent = [values[(minute > end - 5) & (minute <= end)] for minute, values in sides]
         return [float(values.mean()) if len(values) else None for values in recent]
 
+    def unmarked_baseline(self, name: str) -> tuple[int, float] | None:
+        """The median of a NIRS probe's first minutes, and the minute from which that serves."""
+        if name in self.unmarked_baselines:
+            return self.unmarked_baselines[name]
+        minute, values = self.means.observed(name)
+        if not len(minute):
+            return None
+        since = int(minute[0]) + _SETTLING_MIN
+        return since, median(values[: minute.searchsorted(since)].tolist())
+
     def rewind_balance(self, minute: int) -> None:
         """What is known of this minute has changed, so the model must go over it again."""
         while self.balance and self.balance[-1].before > minute:
@@ -151,6 +171,9 @@ class Chart(msgspec.Struct):
         for mark in self.marks("nirs_baseline"):
             if mark.time_ms // MINUTE_MS < start + 5 and mark.time_ms not in self.baselines:
                 self._keep_baseline(mark)
+        for name in CEREBRAL_NIRS:
+            if (found := self.unmarked_baseline(name)) and found[0] < start + _SETTLING_MIN:
+                self.unmarked_baselines[name] = found
         self.first_span, heard_span = timeline.at(start), heard.at(start)
         self.news.first_span = None if heard_span.is_like(self.first_span) else heard_span
         kept_from = start - PUMP_SEEN_MIN  # no row looks back further

@@ -9,6 +9,7 @@ from oxywatch.models.oxygen import Column
 from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.chart.spans import Placing
 from oxywatch.monitor.derived import MINUTE_POSITION
+from oxywatch.monitor.signals import CEREBRAL_NIRS
 from oxywatch.monitor.times import MINUTE_MS, Integers
 
 
@@ -53,10 +54,15 @@ def of_case(chart: Chart, positions: Integers, name: str) -> Column:
 
 
 def nirs_drop_pct(minute: Integers, probes_pct: Sequence[Column], chart: Chart) -> Column:
-    """The largest fall of any of `CEREBRAL_NIRS` from its baseline in force."""
-    drop_pct = np.full(len(minute), np.nan)
+    """The largest fall of any of `CEREBRAL_NIRS` from its last marked baseline, or its first."""
+    baselines_pct = np.full((len(CEREBRAL_NIRS), len(minute)), np.nan)
+    for row, name in zip(baselines_pct, CEREBRAL_NIRS, strict=True):
+        if unmarked := chart.unmarked_baseline(name):
+            row[minute.searchsorted(unmarked[0]) :] = unmarked[1]
     for mark in chart.marks("nirs_baseline"):
         since = minute.searchsorted(mark.time_ms // MINUTE_MS)
-        baselines_pct = np.array(chart.nirs_baseline(mark), dtype=np.float64)[:, None]
-        drop_pct[since:] = 100 * (1 - np.fmin.reduce(probes_pct / baselines_pct)[since:])
+        for row, marked_pct in zip(baselines_pct, chart.nirs_baseline(mark), strict=True):
+            if marked_pct is not None:
+                row[since:] = marked_pct
+    drop_pct: Column = 100 * (1 - np.fmin.reduce(probes_pct / baselines_pct))
     return drop_pct

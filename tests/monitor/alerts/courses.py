@@ -6,6 +6,7 @@ Times are minutes. `(22, 30)` is an episode raised as minute 21 closed, at 22:05
 
 from dataclasses import dataclass, field
 
+from oxywatch.monitor.alerts.balance_rules import BALANCE_RULES
 from oxywatch.monitor.alerts.book import RULES
 from oxywatch.monitor.kit import Kit
 from tests.stories import event, infant, minute_of, phase, scored
@@ -161,7 +162,8 @@ DANGERS = {
 
 TOLD_AS_STORIES = {"no_data", "clock_behind", "phase_doubted", "scoring_failed"}
 """No change of readings raises these. test_never_quiet.py and test_late_news.py have them."""
-TABLED = {rule.name for rule in RULES} - TOLD_AS_STORIES
+TABLED = {rule.name for rule in RULES if rule not in BALANCE_RULES} - TOLD_AS_STORIES
+"""The balance rules take hours, so test_balance_rules.py has their limits and phases."""
 GAS_RULES = (
     "lactate_high", "ph_low", "ph_high", "pco2_high", "pco2_low", "pao2_low", "arterial_so2_low",
     "venous_so2_low",

@@ -43,7 +43,8 @@ def test_a_rising_lactate_calls_again_at_each_step():
     ],
 )
 def test_an_episode_that_starts_far_past_its_limit_starts_higher(values, priority):
-    [alert] = alerts(scored(infant(), vitals(0, 10, **values)))
+    raised = alerts(scored(infant(), vitals(0, 10, **values)))
+    [alert] = [each for each in raised if not each["rule"].startswith("o2_")]
 
     assert alert["priority"] == priority
 

@@ -256,3 +256,28 @@ def test_frames_and_restarts_change_nothing_over_two_days():
     assert [cut.rows(name) for name in ("minutes", "gases", "alerts")] == [
         whole.rows(name) for name in ("minutes", "gases", "alerts")
     ]
+
+
+def test_a_row_of_something_else_does_not_count_a_charted_value_again():
+    chart = bedside(0, 60, 60), venous(0, 55), bedside(69, 70, hr_bpm=185, nirs_left_pct=52)
+    alone = minutes(scored(NORWOOD, *chart, bedside(130, 131)))
+    extra = [event("vitals", minute, cvp_mmhg=8) for minute in (67, 71)]
+    crowded = minutes(scored(NORWOOD, *chart, extra, bedside(130, 131)))
+
+    for minute in (69, 130):
+        assert crowded[minute]["svo2_est_pct"] == pytest.approx(
+            alone[minute]["svo2_est_pct"], abs=0.4
+        )
+
+
+def test_a_nirs_baseline_is_taken_without_a_mark_and_lasts_until_one():
+    """The first ten minutes' median is 70, though the probe took two to settle."""
+    story = bedside(0, 2, nirs_left_pct=30), bedside(2, 1700, nirs_left_pct=70)
+    fall = bedside(1700, 1720, nirs_left_pct=52.5)
+    tables = scored(NORWOOD, *story, fall, event("mark", 1710, what="nirs_baseline"))
+
+    rows = minutes(tables)
+    assert "nirs_drop_pct" not in rows[9]
+    assert [rows[minute]["nirs_drop_pct"] for minute in (10, 1705, 1715)] == [0, 25, 0]
+    [alert] = [each for each in tables.rows("alerts") if each["rule"] == "nirs_drop"]
+    assert int(minute_of(alert["start"])) == 1703
