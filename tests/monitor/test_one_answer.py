@@ -206,7 +206,9 @@ def test_state_is_small_and_flat_past_the_horizon_and_still_knows_old_duplicates
     repeat = event("vitals", second / 60, hr_bpm=columns["hr_bpm"][second])
     [again] = from_events([repeat, event("vitals", second / 60 + 1.001, hr_bpm=308)]).frames
     again.clock_ms = player.clock_ms + 5000
-    [row] = [row for row in engine.advance(Entry([again])).rows() if row["revision"] > 1]
+    # The estimate of venous saturation carries the change into some later minutes.
+    row, *_ = [row for row in engine.advance(Entry([again])).rows() if row["revision"] > 1]
+    assert row["time"] == at(second / 60 + 1)
     expected = (columns["hr_bpm"][second + 60 : second + 120].sum() + 308) / 61
     assert (row["revision"], row["hr_bpm"]) == (2, pytest.approx(expected, abs=1e-4))
 

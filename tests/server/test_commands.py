@@ -45,6 +45,7 @@ def test_the_demo_shows_an_alert_and_both_gas_models_and_its_buttons_work(open_s
         expect(screen.card("ward-03")).to_contain_text(re.compile(r"Shunt \d+%"))
         expect(screen.card("ward-01").locator(".alert[data-rule^=o2_]").first).to_be_visible()
         expect(screen.card("night-01").locator("path.measured")).to_be_visible()
+        expect(screen.card("night-01").locator("[data-rule^=o2_extraction]").first).to_be_visible()
 
         screen.tap("Admit")
         screen.submit(

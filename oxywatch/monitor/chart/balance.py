@@ -45,6 +45,8 @@ _ADULT_DAYS = 18 * 365.25
 _WIDEST_FICK_GAP = 80
 _KEPT_EVERY_MIN, _ALL_KEPT = 30, 5
 _ECMO = PHASES.index("ecmo")
+_DECIMALS = {"svo2": 1, "oer": 3, "qp": 2}
+"""By a column's first word. With more, one late sample would revise hours of rows."""
 _MIXING_ONLY = ("qp_qs", "qp_qs_lo", "qp_qs_hi")
 
 
@@ -65,7 +67,7 @@ def fill_in(rows: Minutes, found: Balances) -> None:
     first = rows.minute.searchsorted(found.minute[0], side="right")
     at = found.minute.searchsorted(rows.minute[first:])
     for name in found.columns.keys() & MINUTE_POSITION.keys():
-        rows[name][first:] = found.columns[name][at]
+        rows[name][first:] = found.columns[name][at].round(_DECIMALS.get(name.split("_")[0], 4))
 
 
 def expected_at(drawn_ms: int, chart: Chart, timeline: Timeline, model: Filter) -> dict[str, float]:

@@ -128,7 +128,9 @@ def test_a_device_clock_that_runs_ahead_is_shown():
     ],
 )
 def test_each_breach_raises_its_own_rule_alone(rule, samples):
-    assert [alert["rule"] for alert in alerts(scored(infant(), samples))] == [rule]
+    raised = [alert["rule"] for alert in alerts(scored(infant(), samples))]
+    # A catheter that reads so low is also a high extraction.
+    assert raised == (["o2_extraction_high", rule] if rule == "svo2_low" else [rule])
 
 
 def test_the_default_profile_sets_every_rule():

@@ -59,7 +59,8 @@ def test_an_episode_that_starts_far_past_its_limit_starts_higher(values, priorit
     ],
 )
 def test_one_dangerous_gas_alerts_by_how_far_it_is_past_its_limit(values, rule, steps):
-    [alert] = alerts(scored(infant(), vitals(0, 10), event("gas", 1, **GAS | values)))
+    raised = alerts(scored(infant(), vitals(0, 10), event("gas", 1, **GAS | values)))
+    [alert] = [each for each in raised if not each["rule"].startswith("o2_")]
 
     assert (alert["rule"], alert["severity"]) == (rule, steps)
     assert alert["priority"] == ("high" if steps else "medium")
