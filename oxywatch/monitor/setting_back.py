@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from copy import copy
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 from oxywatch.monitor.alerts.book import AlertBook
@@ -76,7 +77,7 @@ def set_back(lane: Lane | None, earlier: Lane | None, to_ms: int, step_ms: int) 
         fresh.state.skip_to(to_ms)
         fresh.inbox.clock_ms = to_ms
     if fresh.state and lane and lane.state and lane.state.closed > fresh.state.closed:
-        fresh.state.chart.news = _news_at(lane.state, fresh.state.closed)
+        fresh.state.chart.news = _news_at(fresh.state, lane.state)
     fresh.statements.forget_after(to_ms)
     events.sort(key=lambda event: (event.due_ms, event.rank))
     frame = Frame(
@@ -133,28 +134,34 @@ def _state_at(state: PatientState, now_ms: int) -> PatientState:
     return state
 
 
-def _news_at(state: PatientState, closed: int) -> News:
-    """The last minutes that were heard, moved back. Or rules would judge older values as new."""
-    news = state.chart.news
+def _news_at(then: PatientState, last: PatientState) -> News:
+    """The news of `then`, whose chart is kept, with what `last` had just heard moved back to it."""
+    past, news, step_min = then.chart.news, last.chart.news, last.closed - then.closed
+    heard, fresh = news.over(last.chart.means), np.arange(then.closed - FRESH_MIN, then.closed)
+    # Where a signal has been heard since, rules must not take its old values for the newest.
+    is_outdated = heard.last_minutes(last.closed - 1) >= then.closed
+    outdated = Means(fresh, np.where(is_outdated[:, None], np.ones(FRESH_MIN), np.nan))
 
     def moved(means: Means) -> Means:
-        last = means.where(
-            (means.minute >= state.closed - FRESH_MIN) & (means.minute < state.closed)
-        )
-        return Means(last.minute + closed - state.closed, last.values)
+        return Means(fresh, means.at(fresh + step_min).values).filled()
 
     def kept(means: Means) -> Means:
-        return means.where(means.minute < closed)
+        return means.where(means.minute < then.closed).without(outdated).filled()
 
-    values = moved(news.over(state.chart.means))
-    on_time = Means(values.minute, 0 * values.values)
+    values = kept(past.values.under(past.over(then.chart.means).at(fresh))).under(moved(heard))
+    on_time = Means(moved(heard).minute, 0 * moved(heard).values)
+    early, late = (waiting.shifted(-step_min * MINUTE_MS) for waiting in (news.early, news.late))
     return News(
-        ahead=[minute for minute in news.ahead if minute >= closed],
-        values=kept(news.values).under(values),
-        late_min=kept(news.late_min).under(on_time).under(moved(news.late_min)),
-        lone=kept(news.lone).under(moved(news.lone)),
-        rhythms=news.rhythms.moved(closed, closed - state.closed),
-        outages=news.outages.until(closed * MINUTE_MS),
+        early=early,
+        late=late,
+        ahead=sorted({*past.ahead, *fresh.tolist(), *(early.time_ms // MINUTE_MS).tolist()}),
+        values=values,
+        late_min=kept(past.late_min).under(on_time).under(moved(news.late_min)),
+        lone=kept(past.lone).under(moved(news.lone)),
+        moved=kept(past.moved),
+        baselines=past.baselines,
+        rhythms=news.rhythms.moved(then.closed, -step_min),
+        outages=news.outages.until(then.closed * MINUTE_MS),
     )
 
 

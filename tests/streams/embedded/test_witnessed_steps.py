@@ -225,3 +225,54 @@ def test_a_step_of_the_clock_makes_no_child_older(unit):
 
     # The limit is 35 for a child under 31 days old, and then 40.
     assert unit.feed(6, 97, map_mmhg=37)[-1] == set()
+
+
+def fall_ill_on_a_fast_device_and_undo_a_leap(unit, step):
+    """Its 97s are stamped 34 to 44, and the 60s follow them. It ends at minute 26."""
+    unit.device_error = 24
+    unit.feed(10, 97)
+    unit.feed(3, 60)
+    unit.server_error = step
+    unit.restart()
+    unit.wait(1)
+    unit.feed(1, 60)
+    unit.server_error = 0
+    assert always_low(unit.feed(1, 60))
+
+
+@pytest.mark.parametrize("step", [5, 60, 2 * 1_440, MONTH])
+def test_a_fast_devices_old_values_end_no_alert_after_a_leap_is_undone(unit, step):
+    fall_ill_on_a_fast_device_and_undo_a_leap(unit, step)
+    unit.wait(14)
+    assert unit.standing() >= {"spo2_low", "feed_stale"}
+
+
+@pytest.mark.parametrize("step", [2 * 1_440, MONTH])
+def test_a_fast_devices_old_values_hide_no_late_ones_after_a_leap_is_undone(unit, step):
+    fall_ill_on_a_fast_device_and_undo_a_leap(unit, step)
+    unit.device_error = -7
+    seen = unit.feed(16, 60)
+    assert always_low(seen)
+    assert seen[-1] == {"spo2_low", "clock_behind"}
+
+
+@pytest.mark.parametrize("silent_min", [2, 8])
+def test_the_minutes_that_a_clock_goes_back_to_end_no_alert_of_a_silent_child(unit, silent_min):
+    unit.feed(20, 97)
+    unit.feed(3, 60)
+    unit.wait(silent_min)
+    unit.server_error = -20  # To a time when the SpO2 was 97.
+    for _ in range(8):
+        unit.send(event("vitals", unit.minute - 20, hr_bpm=120))
+        unit.wait(0.5)
+        assert "spo2_low" in unit.standing()
+    assert unit.host.now_ms() == parse_ms(at(unit.minute - 20))
+
+
+def test_a_value_charted_just_before_the_clock_is_set_back_is_judged(unit):
+    unit.server_error = unit.device_error = 60
+    unit.feed(5, 97)
+    unit.send(event("vitals", unit.minute + 60 - 7, map_mmhg=20))
+    unit.feed(0.25, 97)
+    unit.server_error = unit.device_error = 0
+    assert "map_low" in unit.feed(2, 97)[-1]

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 from aiokafka import TopicPartition
+from faust.types import TP
 
 from oxywatch.dashboards.bedside.board import Board
 from oxywatch.monitor.clock import Tick
@@ -16,10 +17,11 @@ from oxywatch.streams.host import wall_ms
 from oxywatch.streams.kafka.erasures import announce
 from oxywatch.streams.kafka.fetches import Fetch
 from oxywatch.streams.kafka.host import KafkaHost
+from oxywatch.streams.kafka.ingest import Ingest
 from oxywatch.streams.kafka.log import Message, open_log
 from oxywatch.streams.kafka.outputs import read_output
 from oxywatch.streams.kafka.scoring import Scoring
-from oxywatch.streams.kafka.topics import open_topics
+from oxywatch.streams.kafka.topics import DEVICE_ROLES, open_topics
 from oxywatch.streams.subject import Subject
 from tests.stories import at, event, infant, phase, vitals
 from tests.streams.kits import with_spo2_limit
@@ -53,6 +55,12 @@ class Site:
         await self.scoring.handle(Fetch({self.place("journal"): records}, {}, 0))
         if commit:
             self.committed = records[-1].offset + 1
+
+    async def tick(self):
+        """As an ingest agent does that has read the device topics up to now."""
+        places = [TP(*self.place(role)) for role in DEVICE_ROLES]
+        fetch = Fetch({tp: [] for tp in places}, dict.fromkeys(places, wall_ms()), 0)
+        await Ingest(self.log, self.topics).handle(fetch)
 
     async def expire(self, *roles):
         for role in roles:
@@ -218,5 +226,25 @@ def test_a_clock_that_was_left_in_the_future_is_set_back(play):
         await site.score(*vitals(6, 10, spo2_pct=80))
         bed = site.bed()
         assert (bed.case["bed"], rules(bed)) == ("ICU 1", ["spo2_low"])
+
+    play(story)
+
+
+def test_a_month_in_which_no_worker_ran_releases_nobody_and_ends_no_alert(play):
+    async def story(site):
+        site.start(92)
+        site.shift_ms -= 30 * DAY_MS
+        await site.score(infant(bed="ICU 1"), *vitals(0, 10, spo2_pct=80))
+        [before] = await site.rows("alerts")
+        await site.scoring.save_all()
+
+        site.start(92)
+        await site.tick()
+        await site.score()
+        bed = site.bed()
+        assert (bed.case["bed"], set(rules(bed))) == ("ICU 1", {"spo2_low", "feed_stale"})
+        assert before["id"] in [alert["id"] for alert in bed.alerts if "end" not in alert]
+        events = [row for row in await site.rows("results") if row["table"] == "events"]
+        assert [row["what"] for row in events if row["kind"] == "monitor"] == ["resumed"]
 
     play(story)
