@@ -75,7 +75,7 @@ def load(
     if shared := sum(map(_shared_instants, frames)):
         notes.append(
             f"{shared} values share their time with another value of their signal, "
-            "and a minute's mean takes both"
+            "and are averaged; of two far apart, the more dangerous stands"
         )
     if options.circulation:
         for frame in frames:

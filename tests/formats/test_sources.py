@@ -99,14 +99,21 @@ def test_vital_recorders_export_counts_seconds(tmp_path):
 
 
 @pytest.mark.parametrize(("header", "label"), [("Time,Parameter,Value", "MAP,"), ("Time,MAP", "")])
-def test_two_values_at_one_instant_are_rejected_and_never_averaged(tmp_path, header, label):
+def test_two_values_at_one_instant_are_named_and_never_averaged(tmp_path, header, label):
     rows = [(0, 40), (0, 80), (1, 50), (1, 50), (2, 55)]
     lines = (f"2027-01-04T08:0{minute}:00Z,{label}{value}" for minute, value in rows)
     found = convert(written(tmp_path / "a.csv", header, *lines))
 
-    assert set(found.values("map_mmhg")) == {50, 55}
-    assert [line for line, _ in found.reasons] == [2, 3]
+    assert set(found.values("map_mmhg")) == {40, 50, 55}
+    assert [line for line, _ in found.reasons] == [3]
     assert "MAP is both 40 and 80 at one time" in found.said
+
+
+def test_a_log_with_two_true_samples_in_each_second_keeps_them(tmp_path):
+    lines = (f"2027-01-04T08:00:0{n // 2}Z,{50 + n}" for n in range(8))
+    found = convert(written(tmp_path / "a.csv", "Time,MAP", *lines))
+
+    assert (found.values("map_mmhg"), found.reasons) == (list(range(50, 58)), [])
 
 
 def test_a_fast_log_that_lost_its_seconds_is_kept_and_says_so(tmp_path):

@@ -1,4 +1,4 @@
-"""One value of a signal at a time, where a file gives several: the monitor would average them."""
+"""One value of a signal at a time, where a file gives several."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,6 +8,7 @@ import numpy as np
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.vocabulary.names import Source
 from oxywatch.models.oxygen import Column
+from oxywatch.monitor.chart.disputes import far_apart, more_dangerous
 from oxywatch.monitor.signals import FRESH_MIN, SIGNALS
 from oxywatch.monitor.times import MINUTE_MS, Flags, Integers
 
@@ -78,7 +79,7 @@ def has_coarse_clock(time_ms: Column | Integers) -> bool:
 def without_clashes(
     trace: Trace, origin: str, intake: FileIntake, *, first_stands: bool = False
 ) -> Trace:
-    """Rejects values that share an instant and differ, since nothing shows which is right.
+    """Of values that share an instant and lie far apart, rejects all but the more dangerous.
 
     `first_stands` is for a database's single item, where both are readings of one source.
     """
@@ -90,13 +91,14 @@ def without_clashes(
     possible = (trace.values >= signal.low) & (trace.values <= signal.high)
     np.minimum.at(low, instant[possible], trace.values[possible])
     np.maximum.at(high, instant[possible], trace.values[possible])
-    clashing = possible & (high - low > AGREEING * abs(high))[instant]
-    outcome = "neither is used; give each source its own name, or each reading its own time"
     if first_stands:
-        clashing &= trace.values != trace.values[first][instant]
-        outcome = "only the first is used"
+        stands, differ = trace.values[first], high - low > AGREEING * abs(high)
+    else:
+        stands, differ = more_dangerous(signal.name, low, high), far_apart(signal.name, low, high)
+    clashing = possible & differ[instant] & (trace.values != stands[instant])
+    which = "the first" if first_stands else "the more dangerous"
     for at, line in zip(instant[clashing].tolist(), trace.lines[clashing].tolist(), strict=True):
-        reason = f"{trace.label} is both {low[at]:g} and {high[at]:g} at one time, so {outcome}"
+        reason = f"{trace.label} is both {low[at]:g} and {high[at]:g} at one time; {which} is used"
         intake.reject(reason, origin, line or None)
     return trace.where(~clashing)
 

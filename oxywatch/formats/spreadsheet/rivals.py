@@ -22,7 +22,7 @@ def best_of(measures: Sequence[Measure], placed: Placed, intake: FileIntake) -> 
         source = m.meaning.rank, m.label if track_of(m.label) else ""
         signals[m.name, m.site, m.meaning.origin == MEASURED][source].append(m)
     for sources in signals.values():
-        joined = [_joined(equals, placed) for equals in sources.values()]
+        joined = [_joined(equals, placed, intake) for equals in sources.values()]
         yield from _preferred(joined, placed, intake) if len(joined) > 1 else joined
 
 
@@ -32,22 +32,30 @@ def trace_of(measure: Measure, placed: Placed) -> Trace:
     return Trace(measure.label, source, placed.time_ms[rows], measure.values, placed.lines[rows])
 
 
-def _joined(equals: Sequence[Measure], placed: Placed) -> Measure:
-    """Two series of one rank may give a signal only if they never disagree."""
+def _joined(equals: Sequence[Measure], placed: Placed, intake: FileIntake) -> Measure:
+    """Two series of one rank may give a signal only where they agree: one may be another thing."""
     if len(equals) == 1:
         return equals[0]
-    seen: dict[tuple[int, int], tuple[str, float]] = {}
-    for measure in (measure for measure in equals if measure.name not in INCIDENTAL):
+    seen: dict[tuple[int, int], tuple[Measure, float]] = {}
+    disputed = set()
+    for measure in equals:
         for row, value in zip(measure.rows.tolist(), measure.values.tolist(), strict=True):
-            label, other = seen.setdefault(placed.instant(row), (measure.label, value))
-            if label != measure.label and abs(value - other) > AGREEING * abs(value):
+            first, other = seen.setdefault(placed.instant(row), (measure, value))
+            if first is measure or abs(value - other) <= AGREEING * abs(value):
+                continue
+            line = int(placed.lines[row])
+            if measure.name not in INCIDENTAL:
                 raise InputError(
-                    f"{label!r} and {measure.label!r} both give {measure.name}, and differ "
-                    f'on line {placed.lines[row]}; map one to "ignore" with --map '
+                    f"{first.label!r} and {measure.label!r} both give {measure.name}, and differ "
+                    f'on line {line}; map one to "ignore" with --map '
                     "(`oxywatch draft-map` writes one to edit)"
                 )
+            disputed.add(placed.instant(row))
+            reason = f"{first.label} is both {other:g} and {value:g} at one time; map one column"
+            intake.reject(reason, intake.source, line)
     rows, values = zip(*((measure.rows, measure.values) for measure in equals), strict=True)
-    return replace(equals[0], rows=np.concatenate(rows), values=np.concatenate(values))
+    both = replace(equals[0], rows=np.concatenate(rows), values=np.concatenate(values))
+    return both.only(np.array([placed.instant(row) not in disputed for row in both.rows.tolist()]))
 
 
 def _preferred(sources: Sequence[Measure], placed: Placed, intake: FileIntake) -> Iterator[Measure]:

@@ -74,7 +74,7 @@ def expected_at(drawn_ms: int, chart: Chart, timeline: Timeline, model: Filter) 
     """The estimate as a gas is drawn, from earlier gases and the samples up to that instant."""
     minute = drawn_ms // MINUTE_MS
     since = waypoint_by(chart.balance, minute)
-    so_far = Means.of(chart.store.between(minute * MINUTE_MS, drawn_ms)).at(np.array([minute]))
+    so_far = Means.of(chart.store.readings(minute * MINUTE_MS, drawn_ms)).at(np.array([minute]))
     recent = (chart.means.minute >= since.before - FRESH_MIN) & (chart.means.minute < minute)
     means = chart.means.where(recent).updated(so_far)
     found, waypoints = estimate(

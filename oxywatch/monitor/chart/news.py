@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from oxywatch.models.oxygen import Column
+from oxywatch.monitor.chart.disputes import settled
 from oxywatch.monitor.chart.means import NO_MEANS, Means
 from oxywatch.monitor.chart.outages import Outages
 from oxywatch.monitor.chart.rhythms import STEADY_GAP_MIN, Rhythms
@@ -82,7 +83,7 @@ class News(msgspec.Struct):
         punctual = store.between(start * MINUTE_MS, stop * MINUTE_MS - 1)
         heard = []
         if self.ahead:
-            punctual = punctual.where(~_is_early(punctual))
+            punctual = settled(punctual.where(~_is_early(punctual)))
             heard.append(self._place_early(start, stop, punctual))
         if len(self.late):
             # A late sample closes every minute before its own arrival, so it came in the first.
@@ -116,7 +117,8 @@ class News(msgspec.Struct):
         """Gives the early samples of these minutes, each at the time when it was heard."""
         due = self.early.received_ms < stop * MINUTE_MS
         early, self.early = self.early.where(due), self.early.where(~due)
-        here = early.measured_at(np.maximum(early.received_ms, start * MINUTE_MS))
+        heard_ms = np.maximum(early.received_ms, start * MINUTE_MS)
+        here = settled(early, heard_ms // MINUTE_MS).measured_at(heard_ms)
         # What came on time in a minute that is not used must be put back.
         claimed = [minute for minute in self.ahead if start <= minute < stop]
         put_back = punctual.where(np.isin(punctual.time_ms // MINUTE_MS, claimed))
@@ -129,7 +131,7 @@ class News(msgspec.Struct):
 
     def _place_late(self, minute: int, means: Means) -> Samples:
         """Gives those that are news, moved to this minute."""
-        late, self.late, heard = self.late.distinct(), NO_SAMPLES, self.over(means)
+        late, self.late, heard = settled(self.late.distinct()), NO_SAMPLES, self.over(means)
         # 1. A signal that also came on time in this minute needs no late value.
         late = late.where(heard.last_minutes(minute)[late.signal] < minute)
         # 2. Of the rest, those that are news move here from the minutes that they state.

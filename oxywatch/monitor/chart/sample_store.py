@@ -11,6 +11,7 @@ import cramjam
 import msgspec
 import numpy as np
 
+from oxywatch.monitor.chart.disputes import settled
 from oxywatch.monitor.chart.means import NO_MEANS, Means
 from oxywatch.monitor.samples import NO_SAMPLES, Samples
 from oxywatch.monitor.signals import SIGNALS
@@ -42,7 +43,7 @@ class SampleStore(msgspec.Struct):
         if cut + len(tail) == len(self.recent):
             return None
         self.recent = Samples.joined([self.recent[:cut], tail])
-        self.means = self.means.updated(Means.of(tail))
+        self.means = self.means.updated(Means.of(settled(tail)))
         return first
 
     def between(self, first_ms: int, last_ms: int) -> Samples:
@@ -53,6 +54,10 @@ class SampleStore(msgspec.Struct):
             samples = Samples.joined([*archived, samples]).distinct()
         start, stop = samples.time_ms.searchsorted([first_ms, last_ms + 1]).tolist()
         return samples[start:stop]
+
+    def readings(self, first_ms: int, last_ms: int) -> Samples:
+        """As `between`, with the values that the means take."""
+        return settled(self.between(first_ms, last_ms))
 
     def lacking(self, samples: Samples) -> Samples:
         """Those that are no repeats."""

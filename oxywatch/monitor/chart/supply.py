@@ -41,7 +41,7 @@ def leave_out_idle_seconds(rows: Minutes, chart: Chart) -> None:
         if placing.start[at] != placing.run_start[at] and not _was_declared(rows.minute[at], chart):
             continue
         start_ms = int(rows.minute[at]) * MINUTE_MS
-        samples = chart.store.between(start_ms, start_ms + MINUTE_MS - 1)
+        samples = chart.store.readings(start_ms, start_ms + MINUTE_MS - 1)
         for name in ("flow_l_min", "ci_l_min_m2"):
             flow = samples.value[samples.signal == POSITION[name]]
             if len(flow) > 1 and (first := (flow > _IDLE_SHARE * flow.max()).argmax()):

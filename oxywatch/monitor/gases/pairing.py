@@ -45,7 +45,7 @@ def pair(specimen: Specimen, chart: Chart, timeline: Timeline) -> Draw:
             time_ms = _last_set_ms(name, minute, chart) if SIGNALS[name].setting else None
             offer(name, time_ms or minute * MINUTE_MS, float(means[before - 1]))
 
-    window = chart.store.between(window_start_ms + 1, drawn_ms)
+    window = chart.store.readings(window_start_ms + 1, drawn_ms)
     positions, times_ms, values = window.signal, window.time_ms, window.value
     for name, position in _sources(window, chart).items():
         own = positions == position
