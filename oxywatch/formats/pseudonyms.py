@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from oxywatch.errors import InputError
+from oxywatch.monitor.numerals import ungrouped
 from oxywatch.settings import Settings
 
 KEY_FILE = "pseudonym.key"
@@ -26,7 +27,7 @@ class Pseudonyms:
         self._key = key.encode()
 
     def patient(self, record_number: str) -> str:
-        return self._name("p", record_number)
+        return self._name("p", ungrouped(record_number.strip()))
 
     def sample(self, specimen_number: str) -> str:
         return self._name("s", specimen_number)

@@ -24,7 +24,7 @@ _FORMS = {
 _PLAIN = str.maketrans({"−": "-", "\xa0": " ", "\u202f": " ", "\u2009": " "})
 _PLAIN |= {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}  # full-width forms
 _LONGEST = 40
-_GROUPED = re.compile(r"\d{1,3}([,. ']\d{3})+")
+_GROUPED = re.compile(r"\d{1,3}([,.\s'’]\d{3})+")
 _WITH_EXPONENT = re.compile(r"(\d)[.,](\d+)[eE]\+(\d\d)")
 _SHOWN_IN_FULL = 6
 """The digits that a spreadsheet keeps when it writes an exponent."""
@@ -70,10 +70,7 @@ def count_values(cells: Iterable[str]) -> int:
 @lru_cache(maxsize=4096)
 def whole_number(cell: str) -> str:
     """The digits of a counter that a spreadsheet wrote as 2843.0, 2,843 or 2.843E+03."""
-    digits = cell.strip().translate(_PLAIN)
-    if _GROUPED.fullmatch(digits):
-        return re.sub(r"\D", "", digits)
-    return record_number(digits)
+    return record_number(cell.strip().translate(_PLAIN))
 
 
 @lru_cache(maxsize=4096)
@@ -90,10 +87,12 @@ def record_number(cell: str) -> str:
                 "export them again as text"
             )
         return cell if digits[length:].strip("0") else digits.ljust(length, "0")[:length]
-    # Hospitals write points and spaces in their numbers, but never these.
-    if re.fullmatch(r"\d{1,3}([,\xa0\u202f]\d{3})+", cell):
-        return re.sub(r"\D", "", cell)
-    return re.sub(r"^(\d+)[.,]0$", r"\1", cell)
+    return re.sub(r"^(\d+)[.,]0$", r"\1", ungrouped(cell))
+
+
+def ungrouped(identifier: str) -> str:
+    """Without marks between its thousands, which a spreadsheet may have added or taken out."""
+    return re.sub(r"\D", "", identifier) if _GROUPED.fullmatch(identifier) else identifier
 
 
 def decimal_mark(cells: Iterable[str], separator: str = "") -> str | None:

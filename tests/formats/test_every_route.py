@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from oxywatch.formats.pseudonyms import Pseudonyms
 from oxywatch.monitor.signals import SIGNALS
 from tests.formats.coded.senders import from_fhir, from_hl7, measured, observed, obx, oru
 from tests.formats.files import convert, written
@@ -121,3 +122,11 @@ def test_one_map_serves_a_table_and_messages_in_one_command(tmp_path):
     found = convert(table, feed, map=site_map)
 
     assert (found.values("map_mmhg"), found.values("glenn_mmhg")) == ([52], [14]), found.said
+
+
+@pytest.mark.parametrize("grouped", ["7.001.234", "7,001,234", "7 001 234", "7'001'234"])
+def test_a_record_number_has_one_pseudonym_however_its_thousands_are_marked(grouped):
+    pseudonyms = Pseudonyms("a key for tests alone")
+
+    assert pseudonyms.patient(grouped) == pseudonyms.patient("7001234")
+    assert pseudonyms.patient("70.012.34") != pseudonyms.patient("7001234")

@@ -161,6 +161,7 @@ def test_a_record_number_survives_a_spreadsheet_unless_it_was_rounded(tmp_path):
         patients("7001234.0", "7.001235E+06", '"7,001,236"').events
         == patients(7001234, 7001235, 7001236).events
     )
+    assert patients("7.001.234", "7 001 235").events == patients(7001234, 7001235).events
     assert "has rounded its identifiers" in patients("1.23457E+11", "1.23458E+11").said
 
 

@@ -29,6 +29,7 @@ UNUSED_FIELDS = {
 _ARTERIAL_CO2 = 2
 _LOGGER_STAMP = re.compile(r"\s*\[(\d[^\]]*)\]")
 _DEVICE_CLOCK = re.compile(r"\s*\D?\s*(\d{1,2}):(\d\d):(\d\d)\s*")
+_AS_CSV = re.compile(r'\d:\d\d:\d\d"?[,;]')
 _KPA_PCO2 = re.compile(r"0*\d?[.,]\d*")
 _NOT_DATA = re.compile(r"(?i)\bTime\b|ARTERIAL|Recalibration|Temp Data")
 
@@ -57,6 +58,11 @@ def parse_line(text: str) -> CdiLine | None:
     if clock is None:
         if not "".join(fields).strip() or _NOT_DATA.search(text):
             return None
+        if _AS_CSV.search(text):
+            raise InputError(
+                "a CDI log that was saved again as CSV, which loses the decimals that show its "
+                "units; give the log as it was captured"
+            )
         raise InputError("not a CDI line: it does not start with the device's time")
     # An editor may trim the blank venous fields, which leaves the nine of the arterial side.
     if len(fields) not in (9, FIELD_COUNT) and not _padded(fields):

@@ -5,10 +5,10 @@ import unicodedata
 from collections import Counter
 from datetime import UTC, datetime
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, pairwise
 from math import isnan
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from oxywatch.errors import InputError
 from oxywatch.formats.files.clocks import place
@@ -29,13 +29,19 @@ from oxywatch.settings import load_settings
 _DEFAULT_FIO2 = 0.21
 _DESCRIBING = {
     "time", "draw time", "sample #", "patient id", "sample type", "sample site", "approval status",
-    "error code",
 }  # fmt: skip
+_ERROR_CODE = "error code"
 _NOTES = {
     "questioned": "gases with a value that the analyser questioned, kept with a `reason`: {}",
     "default": "gases whose FiO2 is left out, since 21% is also the analyser's default: {}",
     "unsited": "gases that no model scores, since they state no site and --site gives none: {}",
 }
+
+
+class _Result(NamedTuple):
+    column: int
+    name: str
+    unit: str
 
 
 def read(path: Path, options: ReadOptions, intake: FileIntake) -> None:
@@ -74,10 +80,10 @@ def read(path: Path, options: ReadOptions, intake: FileIntake) -> None:
 
 def _count_unused(rows: list[ExportedRow], intake: FileIntake) -> None:
     for header, same in groupby(rows, key=lambda row: row.header):
-        read = {column for column, _, _ in _results(header).values()}
+        read = {results[-1].column for results in _results(header).values()}
         columns = zip(header, zip(*(row.cells for row in same), strict=False), strict=False)
         for column, (name, cells) in enumerate(columns):
-            if column not in read and name.lower() not in _DESCRIBING:
+            if column not in read and name.lower() not in (*_DESCRIBING, _ERROR_CODE):
                 intake.skip("columns", name.replace('"', ""), count_values(cells))
 
 
@@ -100,9 +106,12 @@ def _gas(row: ExportedRow, options: ReadOptions, intake: FileIntake) -> dict[str
     if _text(row, "approval status").lower() == "rejected":
         refuse("the result was rejected on the analyser")
         return None
-    values, questioned = {}, []
-    for signal, (column, name, unit) in _results(row.header).items():
+    values, questioned, moved = {}, [], _is_rearranged(row.header)
+    for signal, (*typed, (column, name, unit)) in _results(row.header).items():
         cell = row.cells[column]
+        if moved and any(row.cells[other.column] != cell for other in typed):
+            refuse(f"its columns were moved, so nothing shows which {name} was measured")
+            continue
         try:
             value = value_of(signal, cell.lstrip("? "), options.units.get(name, unit))
         except InputError as error:
@@ -111,7 +120,7 @@ def _gas(row: ExportedRow, options: ReadOptions, intake: FileIntake) -> dict[str
         if value is None:
             continue
         values[signal] = value
-        has_codes = "".join(row.header[column + 1 : column + 2]).lower() == "error code"
+        has_codes = not moved and column + 1 in _code_columns(row.header)
         if "?" in cell or (has_codes and row.cells[column + 1].strip()):
             questioned.append(signal)
     if not values.keys() - {"fio2"}:
@@ -122,6 +131,8 @@ def _gas(row: ExportedRow, options: ReadOptions, intake: FileIntake) -> dict[str
         gas["site"] = site_of(*specimen) or options.site
     except InputError as error:
         refuse(error)
+    if moved and any(row.cells[column].strip() for column in _code_columns(row.header)):
+        return gas | {"reason": questioned_by_analyser(["a result, but moved columns hide which"])}
     return gas | ({"reason": questioned_by_analyser(questioned)} if questioned else {})
 
 
@@ -146,9 +157,26 @@ def _text(row: ExportedRow, name: str) -> str:
 
 
 @lru_cache(maxsize=4)
-def _results(header: tuple[str, ...]) -> dict[str, tuple[int, str, str]]:
-    """Each signal's column, name and unit. Of two named tHb, the later is the measured one."""
-    results = {}
+def _code_columns(header: tuple[str, ...]) -> list[int]:
+    return [column for column, name in enumerate(header) if name.lower() == _ERROR_CODE]
+
+
+@lru_cache(maxsize=4)
+def _is_rearranged(header: tuple[str, ...]) -> bool:
+    """The analyser describes the sample first, and then gives each result and its error code."""
+    codes = _code_columns(header)
+    results = [result.column for same in _results(header).values() for result in same]
+    described = [n for n, name in enumerate(header) if name.lower() in _DESCRIBING]
+    if max(described, default=-1) > min([*codes, *results], default=len(header)):
+        return True
+    paired = all(later - earlier == 2 for earlier, later in pairwise(codes))
+    return len(codes) > 1 and not (paired and all(column + 1 in codes for column in results))
+
+
+@lru_cache(maxsize=4)
+def _results(header: tuple[str, ...]) -> dict[str, list[_Result]]:
+    """Each signal's columns. Of two named tHb, the first was typed in, and the later measured."""
+    results: dict[str, list[_Result]] = {}
     for column, heading in enumerate(header):
         name, unit = unicodedata.normalize("NFKC", heading).replace('"', ""), ""
         # pO2(T) and pO2(v) are other quantities, so only a unit is taken off a name.
@@ -157,5 +185,5 @@ def _results(header: tuple[str, ...]) -> dict[str, tuple[int, str, str]]:
         ):
             name, unit = found[1], found[3]
         if meaning := meaning_of(name.replace(" ", ""), "radiometer"):
-            results[meaning.signal] = column, name, unit
+            results.setdefault(meaning.signal, []).append(_Result(column, name, unit))
     return results

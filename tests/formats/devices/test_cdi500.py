@@ -76,3 +76,13 @@ def test_the_fields_that_are_not_read_are_counted(tmp_path):
     lines = (f"[2027-01-04 08:00:0{n}]  08:00:0{n}\t{ARTERIAL}{VENOUS}" for n in range(3))
 
     assert "'arterial pH' (3)" in convert(written(tmp_path / "a.log", *lines), timezone="UTC").said
+
+
+@pytest.mark.parametrize("stamp", ["", "[2026-04-14 15:57:00.175] "])
+@pytest.mark.parametrize("separator", [",", ";", '","'])
+def test_a_log_saved_again_as_csv_is_refused_with_the_cause(tmp_path, stamp, separator):
+    line = f"{stamp} 16:16:40\t{ARTERIAL}{VENOUS}".replace("\t", separator)
+    line = f'"{line}"' if '"' in line else line
+    found = convert(written(tmp_path / "cdi.csv", "", line, line), timezone="UTC")
+
+    assert "saved again as CSV" in found.recording.failures[0]

@@ -95,3 +95,25 @@ def test_a_log_saved_by_a_spreadsheet_reads_the_same_and_unused_results_are_coun
         convert(written(tmp_path / "a.csv", header, saved), timezone="UTC").events == clean.events
     )
     assert "'pO2(T) (kPa)' (1)" in clean.said
+
+
+MOVED = {
+    "reversed": 'Error code;pO2 (mmHg);Error code;pH;Sample #;Time|;90;(476);7,3;1;17.4.2026 11:00',
+    "one moved": 'Time;Sample #;pH;pO2 (mmHg);Error code;Error code|17.4.2026 11:00;1;7,3;90;(476);',
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("lines", MOVED.values(), ids=MOVED)
+def test_an_error_code_in_moved_columns_is_kept_and_blames_no_result(tmp_path, lines):
+    [gas] = convert(written(tmp_path / "a.csv", *lines.split("|")), timezone="UTC").events
+
+    assert (gas["ph"], gas["po2_mmhg"]) == (7.3, 90)
+    assert gas["reason"] == "The analyser questioned a result, but moved columns hide which"
+
+
+def test_in_moved_columns_a_typed_hb_never_passes_for_the_measured_one(tmp_path):
+    lines = "tHb (g/dL);pH;tHb (g/dL);Sample #;Sample type;Time", "7,1;7,3;15;1;;17.4.2026 11:00"
+    found = convert(written(tmp_path / "a.csv", *lines), timezone="UTC")
+
+    assert (found.values("ph"), found.values("hb_g_dl")) == ([7.3], [])
+    assert "which tHb was measured" in found.said
