@@ -13,6 +13,8 @@ from oxywatch.monitor.intake import MAX_MESSAGE_BYTES
 
 MAX_DOCUMENT_BYTES = 500_000_000
 _REPORT_EVERY = 20_000
+_MAX_FAULTS = 100
+"""A document with more is no JSON, and placing each fault takes a pass over it."""
 _WHOLE_LINE = re.compile(rb'(?m)^\{".*\}\r?$')
 _BETWEEN_EVENTS = re.compile(r"[\s,\[\]]*")
 
@@ -61,7 +63,7 @@ def _lines(file: BinaryIO, size: int, intake: FileIntake) -> Iterator[bytes]:
 
 def _add_document(text: str, intake: FileIntake) -> None:
     decode = json.JSONDecoder().raw_decode
-    start = end = count = 0
+    start = end = count = faults = 0
     line = 1
     while (gap := _BETWEEN_EVENTS.match(text, end)) and gap.end() < len(text):
         line += text.count("\n", start, gap.end())
@@ -69,8 +71,13 @@ def _add_document(text: str, intake: FileIntake) -> None:
         try:
             event, end = decode(text, start)
         except (ValueError, RecursionError) as error:
-            # Where the next event begins cannot be known.
-            raise InputError(f"not JSON: {error}") from error
+            faults += 1
+            if faults > _MAX_FAULTS or not isinstance(error, json.JSONDecodeError):
+                raise InputError(f"not JSON: {error}") from error
+            intake.reject(f"not JSON: {error}", intake.source, line)
+            if (end := text.find("{", max(error.pos, start + 1))) < 0:
+                return
+            continue
         intake.add(event, intake.source, line)
         count += 1
         if count % _REPORT_EVERY == 0:

@@ -42,11 +42,25 @@ def test_a_bad_event_in_an_indented_array_is_rejected_by_its_line(tmp_path):
     assert [row["line"] for row in recording.rejected] == [8]
 
 
-def test_a_cut_off_array_is_refused_with_the_place(tmp_path):
+def test_a_cut_off_array_loses_only_its_last_event_and_names_the_place(tmp_path):
     recording = read(tmp_path / "a.json", json.dumps(EVENTS, indent=2)[:-20])
 
-    assert "not JSON" in recording.failures[0]
-    assert "line 18" in recording.failures[0]
+    assert list(to_events(recording.frames)) == EVENTS[:2]
+    [row] = recording.rejected
+    assert "not JSON" in row["reason"]
+    assert "line 18" in row["reason"]
+
+
+@pytest.mark.parametrize("broken", ["101,", "1o1", '"101', '{"a": 1,}'])
+def test_a_fault_inside_an_array_costs_only_its_event(tmp_path, broken):
+    recording = read(tmp_path / "a.json", json.dumps(EVENTS, indent=2).replace("101", broken))
+
+    assert list(to_events(recording.frames)) == [EVENTS[0], EVENTS[2]]
+    assert [row["line"] for row in recording.rejected] == [8]
+
+
+def test_a_document_that_is_all_faults_is_refused(tmp_path):
+    assert "not JSON" in read(tmp_path / "a.json", "[\n" + "{'a': 1},\n" * 500).failures[0]
 
 
 @pytest.mark.parametrize(

@@ -99,7 +99,7 @@ def test_a_log_saved_by_a_spreadsheet_reads_the_same_and_unused_results_are_coun
 
 MOVED = {
     "reversed": 'Error code;pO2 (mmHg);Error code;pH;Sample #;Time|;90;(476);7,3;1;17.4.2026 11:00',
-    "one moved": 'Time;Sample #;pH;pO2 (mmHg);Error code;Error code|17.4.2026 11:00;1;7,3;90;(476);',
+    "one moved": 'Time;Sample #;pH;pO2 (mmHg);Error code;Error code|17.4.2026 11:00;1;7,3;90;(4);',
 }  # fmt: skip
 
 
