@@ -237,10 +237,16 @@ class Intake:
             stamps = zip(samples, origins, strict=True)
             time_ms += [self._offset_ms(sample, feed, origin[2]) for sample, origin in stamps]
         self._pack(feed, names, values, time_ms, received_ms, keys, owner, origins)
-        for row in np.flatnonzero(abs(received_ms - time_ms) > MINUTE_MS).tolist():
-            if origins[row][2] is not None:
-                late_ms = int(received_ms[row] - time_ms[row])
-                self._late_ms[keys[owner[row]]][samples[row].source or feed] = late_ms
+        if self._arrived_ms and (abs(late_ms := received_ms - time_ms) > MINUTE_MS).any():
+            # A source's newest value shows its clock: a monitor repeats a cuff's with its old time.
+            newest_ms = {
+                (keys[owner[row]], samples[row].source or feed): int(late_ms[row])
+                for row in time_ms.argsort(kind="stable").tolist()
+                if origins[row][2] is not None
+            }
+            for (key, source), ms in newest_ms.items():
+                if abs(ms) > MINUTE_MS:
+                    self._late_ms[key][source] = ms
 
     def _pack(
         self,

@@ -31,8 +31,16 @@ _SHOWN_IN_FULL = 6
 _UNMISTAKABLE = re.compile(r"-?\d{1,9}(\.(\d\d?|\d{4,20}))?", re.ASCII)
 _MARKED = re.compile(r"(?P<bound>[<>≤≥]=?|=)?\s*(?P<number>.*)", re.DOTALL)
 _BRACKETED = re.compile(r"[(\[][^()\[\]]*\d[^()\[\]]*[)\]]")
-_BOUND_STANDS = {"lactate_mmol_l": ">≥"}
-"""A lactate of ">20" is taken as 20, so that it alerts. Any other bound would mislead a model."""
+_LOW_IS_DANGEROUS = (
+    "hb_g_dl", "hct_pct", "po2_mmhg", "pao2_mmhg", "so2_pct", "sao2_pct", "svo2_pct", "spo2_pct",
+    "spo2_pre_pct", "spo2_post_pct", "nirs_left_pct", "nirs_right_pct", "nirs_cerebral_pct",
+    "nirs_somatic_pct",
+)  # fmt: skip
+_BOUND_STANDS = {"lactate_mmol_l": ">≥", "ph": "<≤>≥", "pco2_mmhg": "<≤>≥"}
+_BOUND_STANDS |= dict.fromkeys(_LOW_IS_DANGEROUS, "<≤")
+"""A bound on the dangerous side is taken as its number, so that a pH of "<6.8" alerts."""
+_LABORATORY_FLAG = re.compile(r"(?<=\d) {1,3}(HH?|LL?)$")
+"""High or low. Only for blood values and saturations, whose units it cannot be."""
 
 
 class AmbiguousNumberError(InputError):
@@ -45,7 +53,7 @@ def read_number(signal: str, text: str, mark: str | None = "either") -> tuple[fl
         return float(text), ""
     if _BRACKETED.fullmatch(text := text.strip()):
         raise InputError(f"{signal} is in brackets, which mark it as unreliable")
-    parts = _MARKED.fullmatch(text)
+    parts = _MARKED.fullmatch(_LABORATORY_FLAG.sub("", text) if signal in _BOUND_STANDS else text)
     assert parts
     if (parts["bound"] or "=")[0] not in "=" + _BOUND_STANDS.get(signal, ""):
         raise InputError(f"{signal} is beyond the device's range, so it has no value")

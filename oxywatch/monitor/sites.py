@@ -20,7 +20,8 @@ def _any_of(*phrases: str) -> re.Pattern[str]:
 
 _ELSEWHERE = _any_of(
     "capillary|kapillar|^cap$|bldc|122554006|heel ?(stick|prick)",
-    "cord|bldco|ecmo|circuit|oxygenator",
+    "cord|bldco|ecmo|circuit|oxygenator|(pre|post) ?(membrane|oxy)",
+    "jugular bulb|coronary sinus|left atri(um|al)|(left|right) ventricle|intraosseous",
 )
 _MIXED = _any_of(
     "mix|mixed( ?venous)?|gemischt ?venos|bldmv|^mv$|116176007",
@@ -29,7 +30,7 @@ _MIXED = _any_of(
 _SVC = _any_of("svc|superior vena cava|vena cava superior|glenn|48345005")
 _VENOUS = _any_of(
     "ven|venous|(zentral)?venos|vein|bldv|vbg|^v$|122555007",
-    "central line|cvc|cvl|uvc|picc|ivc|inferior vena cava|right atri(um|al)",
+    "central line|cvc|cvl|uvc|picc|jugular|ivc|inferior vena cava|right atri(um|al)",
 )
 _ARTERIAL = _any_of("art|arterial|arteriell|artery|blda|abg|^a$|a ?line|uac|122552005")
 _OTHER_FLUID = _any_of(
@@ -37,7 +38,9 @@ _OTHER_FLUID = _any_of(
     "urine?|urinalysis|^ur[ct]?$|122575003",
     "pleural?|plr|418564007|pericardial|peritoneal|ascit(es|ic)|synovial|snv|amniotic|amn",
     "fluid|fld|^flu$|drain(age)?|dialysate|effluent|gastric|bile|stool|saliva|sputum|sweat",
-    "cardioplegia|prime",
+    # Blood, but not the child's.
+    "cardioplegia|prime|perfusate|cell saver|^prbcs?$|(p?rbc|blood|donor) (unit|bag)|donor blood",
+    "packed (red )?(blood )?cells|fo?etal (scalp|blood)|maternal blood",
 )
 _CONTROL = _any_of(
     r"proficiency|quality (check|assurance|assessment)|^quality$|[ei]?qc|controls?",

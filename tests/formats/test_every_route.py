@@ -54,11 +54,16 @@ READINGS = [
     ("hb_g_dl", "125", "g/L", "Arterial line", 12.5),
     ("hct_pct", "0.37", "L/L", "Arterial line", 37),
     ("lactate_mmol_l", ">20", "mmol/L", "Arterial line", 20),
+    ("hb_g_dl", "<3", "g/dL", "Arterial line", 3),
+    ("po2_mmhg", "<10", "mmHg", "Arterial line", 10),
+    ("spo2_pct", "<50", "%", "", 50),
+    ("spo2_pct", ">95", "%", "", None),
     ("lactate_mmol_l", "<0.3", "mmol/L", "Arterial line", None),
     ("lactate_mmol_l", "45", "mg/dL", "Arterial line", 45 / 9.008),
     ("lactate_mmol_l", "7", "mmol/L", "CSF", None),
     ("lactate_mmol_l", "7", "mmol/L", "Urine", None),
     ("lactate_mmol_l", "7", "mmol/L", "Pleural fluid", None),
+    ("lactate_mmol_l", "15", "mmol/L", "PRBC unit", None),
     ("lactate_mmol_l", "7", "mmol/L", "QC level 1", None),
 ]
 

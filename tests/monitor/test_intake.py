@@ -118,3 +118,12 @@ def test_any_event_is_either_taken_or_rejected(kind, data):
     events, rejected = taken(base | {name: value})
 
     assert events or rejected
+
+
+@pytest.mark.parametrize(("newest_min", "late_ms"), [(10, {}), (7, {"MON": 3 * 60_000})])
+def test_a_sources_clock_is_judged_by_its_newest_value_not_an_old_cuff(newest_min, late_ms):
+    intake = Intake()
+    for minute, fields in ((newest_min, {"hr_bpm": 120}), (0, {"map_mmhg": 55})):
+        intake.add(event("vitals", minute, source="MON", **fields), "test", None, parse_ms(at(10)))
+
+    assert [frame.late_ms for frame in intake.frames()] == [late_ms]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 # IEEE 11073's measurement status, as IHE PCD writes it in OBX-8 and HL7's device guides in FHIR,
 # and HL7's null flavours and labels of integrity.
 _FLAGS = {
-    "invalid": "INV invalid UNRELIABLE",
+    "invalid": "INV invalid UNRELIABLE artifact artefact",
     "doubtful": "QUES questionable UNCERTREL ?",
     "calibration": "CAL calibration-ongoing calibrating QCF",
     "test data": "TEST test-data HTEST DEMO demo-data",

@@ -10,6 +10,7 @@ from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.sources import OVERRULED, has_coarse_clock, without_clashes
 from oxywatch.formats.spreadsheet.column_map import ColumnMap
 from oxywatch.formats.spreadsheet.layout import Sheet
+from oxywatch.formats.spreadsheet.look_alikes import refuse_beds_as_one_patient
 from oxywatch.formats.spreadsheet.measures import Measure, Placed
 from oxywatch.formats.spreadsheet.origin import GAS_TENSIONS, settle
 from oxywatch.formats.spreadsheet.rivals import best_of, trace_of
@@ -55,6 +56,7 @@ class TimedSheet:
         measures = [m.only(self._owner[m.rows] >= 0) for m in measures]
         measures = [measure for measure in measures if len(measure.rows)]
         words = {role: dict(self._words(role)) for role in WORD_ROLES}
+        refuse_beds_as_one_patient(words["bed"], self._table, self._placed)
         measures, pump = settle(measures, self._table, self._placed, words["phase"], self._intake)
         measures = self._without_indices(list(best_of(measures, self._placed, self._intake)))
         self._add_changes(measures, words)

@@ -8,7 +8,8 @@ from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.map_file import SETTINGS, VERSION, Mapped, toml_comment, toml_string
 from oxywatch.formats.files.options import ReadOptions
 from oxywatch.formats.spreadsheet.column_map import TARGETS, UNDECIDED, ColumnMap
-from oxywatch.formats.spreadsheet.layout import Series, read_tables
+from oxywatch.formats.spreadsheet.layout import Series, Sheet, read_tables
+from oxywatch.formats.spreadsheet.look_alikes import may_be_airway
 from oxywatch.formats.spreadsheet.measures import Numbers, possible_units, read_numbers
 from oxywatch.formats.spreadsheet.vocabulary import CHOICES, MEASURED, MEASURED_INDEX, UNSURE
 from oxywatch.formats.vocabulary.units import usual_units
@@ -17,6 +18,7 @@ from oxywatch.monitor.numerals import is_missing
 _IF_SO = {
     "flow_l_min": 'if it is the pump\'s; else "ignore"',
     "ci_l_min_m2": f'if it is the pump\'s; else "{MEASURED_INDEX}"',
+    "map_mmhg": 'if it is arterial; else "mean_airway_cmh2o"',
     "sao2_pct": 'if it is from blood; else "spo2_pct"',
 }
 _EXAMPLES = dict(
@@ -34,7 +36,7 @@ def draft_map(path: Path, options: ReadOptions) -> str:
     for table in tables:
         numbers = read_numbers(table, names.options, intake)
         for series in table.series:
-            columns.setdefault(series.label, _line(series, numbers))
+            columns.setdefault(series.label, _line(series, numbers, table))
             if series.name in CHOICES:
                 cells = sorted(cell for cell in set(series.cells) if not is_missing(cell))
                 unknown = (cell for cell in cells if not names.choice(series.name, cell))
@@ -55,10 +57,11 @@ def _lines(options: ReadOptions, columns: dict[str, str], words: dict[str, str])
     yield from (f'# {toml_string(word)} = ""  # {choices}' for word, choices in words.items())
 
 
-def _line(series: Series, numbers: Sequence[Numbers]) -> str:
+def _line(series: Series, numbers: Sequence[Numbers], table: Sheet) -> str:
     """A name that pumps and bedside charts share is left to the evidence, unless the user says."""
     line = f"{toml_string(series.label)} = {_entry(series, numbers)}"
-    return f"# {line}  # {_IF_SO[series.name]}" if series.meaning.origin == UNSURE else line
+    unsure = series.meaning.origin == UNSURE or may_be_airway(series, table)
+    return f"# {line}  # {_IF_SO[series.name]}" if unsure else line
 
 
 def _entry(series: Series, numbers: Sequence[Numbers]) -> str:

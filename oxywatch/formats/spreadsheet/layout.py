@@ -11,6 +11,7 @@ from statistics import median_low
 import numpy as np
 
 from oxywatch.errors import InputError
+from oxywatch.formats.coded.flags import doubt_in
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.grids import Cells, Grid, read_grids
 from oxywatch.formats.spreadsheet.column_map import ColumnMap
@@ -103,7 +104,7 @@ def _table(grid: Grid, names: ColumnMap, intake: FileIntake) -> Sheet:
     ]
     lines = np.array(grid.lines, dtype=np.int64)
     table = Sheet(_split(columns, names), [], lines, grid.separator, grid.sheet, grid.title)
-    return replace(table, parameters=_split(_parameters(table, names), names))
+    return replace(table, parameters=_split(_parameters(table, names, intake), names))
 
 
 def _split(group: Iterable[Series], names: ColumnMap) -> list[Series]:
@@ -173,7 +174,7 @@ def _without_misfits(grid: Grid, meanings: Sequence[Heading], intake: FileIntake
     return replace(grid, rows=rows, lines=lines)
 
 
-def _parameters(table: Sheet, names: ColumnMap) -> Iterator[Series]:
+def _parameters(table: Sheet, names: ColumnMap, intake: FileIntake) -> Iterator[Series]:
     values, units = table.column("value"), table.column("unit")
     candidates = [column for column in table.columns if column.name == "parameter"]
     if not values or not candidates:
@@ -181,8 +182,12 @@ def _parameters(table: Sheet, names: ColumnMap) -> Iterator[Series]:
     # "Name" may be the patient's.
     labels = max(candidates, key=lambda c: sum(bool(names.meaning(cell)) for cell in set(c.cells)))
     groups: dict[tuple[str, str], list[int]] = defaultdict(list)
+    flags = [column.cells for column in table.columns if column.name == "flag"]
     for row, label in enumerate(labels.cells):
-        groups[label, units.cells[row] if units else ""].append(row)
+        if flags and (doubt := doubt_in(cells[row] for cells in flags)):
+            intake.skip(f"values {doubt}", label, not is_missing(values.cells[row]))
+        else:
+            groups[label, units.cells[row] if units else ""].append(row)
     for (label, unit), rows in groups.items():
         meaning = names.meaning(label, unit or values.meaning.unit) or UNKNOWN
         yield Series(label, meaning, np.array(rows), [values.cells[row] for row in rows])

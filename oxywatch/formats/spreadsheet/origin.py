@@ -29,9 +29,9 @@ _BEDSIDE = _OXIMETRY | {
 }  # fmt: skip
 _PUMP_PHASES = {"bypass", "arrest", "cerebral_perfusion", "ecmo"}
 _WARD_PHASES = ("icu", "transport")
-_PUMP_COLUMN = re.compile(
-    r"^rpm$|pump(rpm|speed)|sweep|fdo2|cardioplegia|reservoirlevel|oxygenator"
-)
+_PUMP_COLUMN = re.compile(r"sweep|fdo2|cardioplegia|reservoirlevel|oxygenator")
+_ROTOR_COLUMN = re.compile(r"^rpm$|pump(rpm|speed)")
+"""An assist device has one too, and beside it the heart and lungs are the child's own."""
 _PUMP_TITLE = re.compile(r"perfusionist|(perfusion|pump|cpb|bypass)(record|sheet|chart|report|log)")
 _PUMP_CLOCK = re.compile(r"bypass|cpb|pump")
 _WARD_COLUMN = re.compile(r"^(rr|resp|peep|pip$|tidal|o2device|ventmode|svv|svri?$)")
@@ -58,8 +58,11 @@ def settle(
         pump = bool(named or flows)
     elif flows:
         on_ward = bool(phases) and set(phases.values()) <= set(_WARD_PHASES)
+        rotor = _any_label(_ROTOR_COLUMN, table)
         pump = not on_ward and (
-            _says_pump(table) or _looks_pumped(flows, measures, placed, bedside)
+            _says_pump(table)
+            or (rotor and not bedside)
+            or _looks_pumped(flows, measures, placed, bedside=bedside, rotor=rotor)
         )
     else:
         pump = False
@@ -85,7 +88,8 @@ def settle(
 
 
 def _any_label(pattern: re.Pattern[str], table: Sheet) -> bool:
-    return any(pattern.search(key(series.label)) for series in table.series if not series.name)
+    unused = (series for series in table.series if series.name in ("", "ignore"))
+    return any(pattern.search(key(series.label)) for series in unused)
 
 
 def _says_pump(table: Sheet) -> bool:
@@ -105,6 +109,8 @@ class _Signs(NamedTuple):
     lowest_c: float
     stopped_heart: bool
     hypoxaemic: bool
+    blue: bool
+    """SaO2 is mostly lower than an oxygenator gives."""
 
     @classmethod
     def beside(cls, flow: Measure, measures: Sequence[Measure], placed: Placed) -> "_Signs":
@@ -120,6 +126,7 @@ class _Signs(NamedTuple):
             low(["temp_c"]),
             low(["hr_bpm"]) == 0,
             low(_OXIMETRY) < _OXYGENATED_PCT,
+            any(np.median(m.values) < _OXYGENATED_PCT for m in measures if m.name == "sao2_pct"),
         )
 
     @property
@@ -154,11 +161,16 @@ def _of_index(signs: _Signs, bedside: bool, index: Measure) -> tuple[bool, bool]
         return False, not (signs.in_line and "sao2_pct" in signs.steady)
     of_catheter = signs.present & {"svo2_pct", "map_mmhg", "cvp_mmhg", "atrial_mmhg", "glenn_mmhg"}
     plain = signs.frequent and not of_catheter and not key(index.label).startswith("cardiac")
-    return signs.haemoglobin or "sao2_pct" in signs.steady or plain, False
+    return (signs.haemoglobin or "sao2_pct" in signs.steady or plain) and not signs.blue, False
 
 
 def _looks_pumped(
-    flows: Sequence[Measure], measures: Sequence[Measure], placed: Placed, bedside: bool
+    flows: Sequence[Measure],
+    measures: Sequence[Measure],
+    placed: Placed,
+    *,
+    bedside: bool,
+    rotor: bool,
 ) -> bool:
     """Judges by what stands beside the flow. Raises InputError where that fits both."""
     flow = min(flows, key=lambda measure: measure.name != _FLOW)
@@ -168,7 +180,7 @@ def _looks_pumped(
     if signs.in_line and signs.suspect:
         return True
     pump, ward = _of_flow(signs, bedside) if flow.name == _FLOW else _of_index(signs, bedside, flow)
-    if pump or (ward and not signs.suspect):
+    if pump or (ward and not signs.suspect and not rotor):
         return pump
     own, other = (
         ("Pump flow", "Oxygen flow") if flow.name == _FLOW else ("Flow index", "Measured CI")

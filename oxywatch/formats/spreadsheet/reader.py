@@ -9,6 +9,7 @@ from oxywatch.formats.spreadsheet.chart import WORD_ROLES, TimedSheet
 from oxywatch.formats.spreadsheet.column_map import ColumnMap
 from oxywatch.formats.spreadsheet.event_rows import add_event_rows
 from oxywatch.formats.spreadsheet.layout import Sheet, read_tables
+from oxywatch.formats.spreadsheet.look_alikes import refuse_airway_as_artery
 from oxywatch.formats.spreadsheet.measures import read_numbers, to_measures
 from oxywatch.formats.spreadsheet.row_times import (
     patient_column,
@@ -66,12 +67,13 @@ def _add(table: Sheet, names: ColumnMap, intake: FileIntake) -> None:
     if types <= EVENT_FIELDS.keys():
         add_event_rows(table, patients, time_ms, received_ms, options, intake)
         return
+    refuse_airway_as_artery(table)
     numbers = read_numbers(table, options, intake)
     chart = TimedSheet(table, patients, time_ms, received_ms, names, intake)
     chart.add(to_measures(numbers, table, intake))
     add_titled_case(table, patients, time_ms, intake)
 
-    roles = ("received", *(("parameter", "value", "unit") if table.parameters else ()))
+    roles = ("received", *(("parameter", "value", "unit", "flag") if table.parameters else ()))
     used = [owners, *timing, *map(table.column, roles), *(each.series for each in numbers)]
     labels = {series.label for series in used if series}
     for what, group in (("columns", table.columns), ("parameters", table.parameters)):

@@ -13,7 +13,7 @@ from oxywatch.formats.vocabulary.units import is_unit as is_measure
 from oxywatch.formats.vocabulary.units import known_as
 from oxywatch.monitor.events import PHASES, Circulation
 from oxywatch.monitor.signals import SIGNALS
-from oxywatch.monitor.sites import site_of
+from oxywatch.monitor.sites import site_of, unusable
 
 
 class Heading(NamedTuple):
@@ -47,6 +47,7 @@ _ROLES = {
     "parameter": "signal|variable|measurement|measure|item|label|name|channel|test|analyte|metric",
     "value": "result|reading|value num",
     "unit": "units|uom|value uom",
+    "flag": "flags|abnormal flag|quality|validity|status|result status",
     "site": "sample site|sample type|specimen|specimen type|gas site|gas type",
     "sample": "sample id|sample no|sample number",
     "phase": "",
@@ -189,6 +190,11 @@ def _in_parts(header: str) -> Heading | None:
             qualified = found.unit and not is_unit(found.unit)
             if qualified or is_elsewhere(found.name, unit):
                 return None
+            if "gas" in SIGNALS[found.name].events and not is_unit(unit):
+                if unusable(unit):
+                    return None
+                if SIGNALS[found.name].events == ("gas",) and (site := choice_of("site", unit)):
+                    return found._replace(site=site)
         if found:
             return found._replace(unit=unit or found.unit)
     for gap in re.finditer(r"[\s_,/.]+(?:in )?", header):

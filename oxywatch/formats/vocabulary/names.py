@@ -58,7 +58,7 @@ _NAMES: Mapping[str, str] = {
     "NOM_PRESS_BLD_ATR_RIGHT_MEAN": "rap|rap mean|rapm|right atrial pressure",
     "NOM_TEMP_BLD": _temperature("blood") + "|bt pa",
     "NOM_TEMP_CORE": _temperature("core|central"),
-    "NOM_TEMP_NASOPH": _temperature("naso|nasoph|nasopharyngeal|np"),
+    "NOM_TEMP_NASOPH": _temperature("naso|nasal|nasoph|nasopharyngeal|np"),
     "NOM_TEMP_ESOPH": _temperature("eso|esoph|oesoph|esophageal|oesophageal"),
     "NOM_TEMP_RECT": _temperature("rect|rectal"),
     "NOM_TEMP_VESICAL": _temperature("bladder|vesic|vesical|foley"),

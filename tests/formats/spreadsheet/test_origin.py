@@ -76,6 +76,8 @@ def test_a_perfusion_sheet_is_a_pumps(tmp_path, header, row, title):
         ("Flow (L/min),Hb (g/dL),SvO2,SpO2", "6,14,40,65", 1),
         ("Flow (L/min),HR,SpO2,MAP", "1.2,0,99,45", 1),
         ("Flow (L/min),HR,MAP", "6,150,50", 1),
+        ("Flow (L/min),RPM,HR,SpO2", "2,3000,150,65", 5),
+        ("CI,SaO2,SvO2,Hb (g/dL)", "2.4,75,50,13", 5),
     ],
 )
 def test_a_table_that_fits_both_is_refused_even_under_a_drafted_map(
