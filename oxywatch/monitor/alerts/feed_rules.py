@@ -11,7 +11,7 @@ from oxywatch.monitor.alerts.rule import IN_CARE, OFF_PUMP, Condition, Rule
 from oxywatch.monitor.alerts.watch import REMEMBERED_MIN, Watch
 from oxywatch.monitor.chart.rhythms import STEADY_GAP_MIN
 from oxywatch.monitor.events import PHASES
-from oxywatch.monitor.signals import FRESH_MIN, SAMPLED, SIGNALS
+from oxywatch.monitor.signals import CEREBRAL_NIRS, FRESH_MIN, SAMPLED, SIGNALS
 from oxywatch.monitor.times import DAY_MS, MINUTE_MS, NEVER_MS, Flags, Integers, last_by
 
 _CONNECTED = tuple(phase for phase in IN_CARE if phase != "transport")
@@ -102,17 +102,26 @@ def _may_be_stale(watch: Watch, _: Threshold) -> bool:
     return not (pump_is_live and watch.is_complete("hr_bpm", "spo2_pct", "map_mmhg"))
 
 
-def _sensor_rule(name: str, signal: str, label: str, phases: tuple[str, ...]) -> Rule:
+def _sensor_rule(name: str, sensors: dict[str, str], phases: tuple[str, ...]) -> Rule:
+    """`sensors` gives the label of each one's signal. Any one of them can be missed."""
+
     def check(watch: Watch, threshold: Threshold) -> Condition:
-        _, lost, live = _silence(watch, signal, threshold.limit)
+        each = {sensors[signal]: _silence(watch, signal, threshold.limit) for signal in sensors}
+        lost = np.logical_or.reduce([silence.overdue for silence in each.values()])
+        back = np.logical_or.reduce([silence.live for silence in each.values()]) & ~lost
         if lost.any():
             # The silence of the whole bedside is `feed_stale`.
             lost &= watch.sampled & ~_silence(watch, "bedside", threshold.limit).overdue
-        message = f"No {label} for {threshold.limit:g} minutes, while other values still come."
-        return Condition(lost & _settled(watch, threshold.limit), live, lambda _: message)
+
+        def explain(at: int) -> str:
+            labels = " or ".join(label for label, silence in each.items() if silence.overdue[at])
+            return f"No {labels} for {threshold.limit:g} minutes, while other values still come."
+
+        return Condition(lost & _settled(watch, threshold.limit), back, explain)
 
     def may_breach(watch: Watch, _: Threshold) -> bool:
-        return signal in watch.chart.news.rhythms.heard and not watch.is_complete(signal)
+        heard = watch.chart.news.rhythms.heard
+        return any(signal in heard and not watch.is_complete(signal) for signal in sensors)
 
     return Rule(name, phases, check, may_breach=may_breach)
 
@@ -145,9 +154,11 @@ def _offsets_min(watch: Watch, sign: int) -> dict[str, Column]:
 FEED_RULES = (
     Rule("no_data", _CONNECTED, _no_data, may_breach=_may_have_no_data),
     Rule("feed_stale", _CONNECTED, _feed_stale, may_breach=_may_be_stale),
-    _sensor_rule("spo2_lost", "spo2_pct", "SpO2", _WITH_A_PULSE),
-    _sensor_rule("hr_lost", "hr_bpm", "heart rate", _WITH_A_PULSE),
-    _sensor_rule("map_lost", "map_mmhg", "MAP", (*_WITH_A_PULSE, "bypass")),
+    _sensor_rule("spo2_lost", {"spo2_pct": "SpO2"}, _WITH_A_PULSE),
+    _sensor_rule("hr_lost", {"hr_bpm": "heart rate"}, _WITH_A_PULSE),
+    _sensor_rule("map_lost", {"map_mmhg": "MAP"}, (*_WITH_A_PULSE, "bypass")),
+    _sensor_rule("nirs_lost", {name: SIGNALS[name].label for name in CEREBRAL_NIRS}, _CONNECTED),
+    _sensor_rule("nirs_somatic_lost", {"nirs_somatic_pct": "NIRS somatic"}, _CONNECTED),
     _clock_rule(
         "clock_ahead",
         -1,

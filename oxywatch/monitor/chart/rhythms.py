@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from oxywatch.monitor.samples import Samples
-from oxywatch.monitor.signals import DUCTAL_SPO2, SAMPLED, carried_by, positions_of
+from oxywatch.monitor.signals import CEREBRAL_NIRS, DUCTAL_SPO2, SAMPLED, carried_by, positions_of
 from oxywatch.monitor.times import MINUTE_MS, NEVER_MS, Integers
 
 STEADY_GAP_MIN = 2
@@ -26,8 +26,10 @@ _PUMP_ONLY = positions_of(name for name in SAMPLED if name not in carried_by("vi
 _BEDSIDE_ONLY = positions_of(name for name in SAMPLED if name not in carried_by("cpb"))
 _SENSORS = {
     "spo2_pct": positions_of(["spo2_pct", *DUCTAL_SPO2]),
-    "hr_bpm": positions_of(["hr_bpm"]),
-    "map_mmhg": positions_of(["map_mmhg"]),
+    **{
+        name: positions_of([name])
+        for name in ("hr_bpm", "map_mmhg", *CEREBRAL_NIRS, "nirs_somatic_pct")
+    },
 }
 _NOTHING: Integers = np.empty(0, np.int64)
 

@@ -149,6 +149,8 @@ DANGERS = {
     "spo2_lost": Danger({"spo2_pct": None}),
     "hr_lost": Danger({"hr_bpm": None}),
     "map_lost": Danger({"map_mmhg": None}),
+    "nirs_lost": Danger({"nirs_left_pct": None}),
+    "nirs_somatic_lost": Danger({"nirs_somatic_pct": None}),
     "supply_unknown": Danger({"sao2_pct": None}, lasts_min=12),
     "svo2_implausible": Danger({"sao2_pct": 96, "svo2_pct": 98}),
     "size_implausible": Danger(events=(event("case", ONSET + 0.5, weight_kg=70),)),

@@ -67,6 +67,8 @@ feed_stale/pump          bypass              3      technical  no
 spo2_lost                icu                 3      technical  no
 hr_lost                  icu                 3      technical  no
 map_lost                 icu                 3      technical  no
+nirs_lost                icu                 3      technical  no
+nirs_somatic_lost        icu                 3      technical  no
 supply_unknown           bypass              10     technical  no
 svo2_implausible         bypass              3      technical  no
 size_implausible         icu                 1      technical  no

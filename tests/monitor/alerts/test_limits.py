@@ -139,7 +139,7 @@ ELSEWHERE = {
     "test_episodes.py": {"bypass_lapsed", "arrest_long", "cerebral_perfusion_long"},
     "test_sight.py": {
         *("feed_stale", "spo2_lost", "supply_unknown", "svo2_implausible", "clock_ahead"),
-        *("size_implausible", "hr_lost", "map_lost"),
+        *("size_implausible", "hr_lost", "map_lost", "nirs_lost", "nirs_somatic_lost"),
     },
 }
 """The rules whose boundaries are not one value, by the file that tests them."""

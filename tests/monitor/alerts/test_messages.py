@@ -54,6 +54,8 @@ SAYS = [
     ("spo2_lost", "icu", "No SpO2 for 3 minutes"),
     ("hr_lost", "icu", "No heart rate for 3 minutes"),
     ("map_lost", "icu", "No MAP for 3 minutes"),
+    ("nirs_lost", "icu", "No NIRS left for 3 minutes"),
+    ("nirs_somatic_lost", "icu", "No NIRS somatic for 3 minutes"),
     ("supply_unknown", "bypass", "Supply cannot be judged: no SaO2."),
     ("svo2_implausible", "bypass", "SvO2 reads at or above SaO2"),
     ("size_implausible", "icu", "Weight 70 kg does not fit a length of 65 cm."),

@@ -104,6 +104,29 @@ def test_a_lead_or_a_line_that_is_lost_is_missed(signal, rule):
     assert (raised(tables), episodes(tables, rule)) == ([rule], [(13, 21)])
 
 
+@pytest.mark.parametrize(
+    ("probe", "rule"),
+    [
+        ("nirs_left_pct", "nirs_lost"),
+        ("nirs_right_pct", "nirs_lost"),
+        ("nirs_cerebral_pct", "nirs_lost"),
+        ("nirs_somatic_pct", "nirs_somatic_lost"),
+    ],
+)
+def test_a_nirs_probe_that_is_lost_is_missed_while_the_others_go_on(probe, rule):
+    probes = {"nirs_left_pct": 70, "nirs_right_pct": 70, "nirs_somatic_pct": 70, probe: 70}
+    off = vitals(10, 20, **probes | {probe: None})
+    tables = scored(infant(), vitals(0, 10, **probes), off, vitals(20, 30, **probes))
+
+    assert (raised(tables), episodes(tables, rule)) == ([rule], [(13, 21)])
+
+
+def test_nirs_that_is_charted_every_hour_is_never_missed():
+    charted = [event("vitals", minute, nirs_left_pct=70) for minute in range(0, 200, 60)]
+
+    assert raised(scored(infant(), vitals(0, 300), charted)) == []
+
+
 def test_a_cuff_that_cycles_every_five_minutes_is_missed_after_fifteen():
     cuff = [event("vitals", minute, map_mmhg=60) for minute in range(0, 31, 5)]
 

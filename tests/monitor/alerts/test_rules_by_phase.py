@@ -69,6 +69,8 @@ feed_stale/pump         .     FIRES  .      FIRES .     .     .     FIRES .     
 spo2_lost               FIRES .      .      .     FIRES .     FIRES FIRES .     .     FIRES
 hr_lost                 FIRES .      .      .     FIRES .     FIRES FIRES .     .     FIRES
 map_lost                FIRES FIRES  .      .     FIRES .     FIRES FIRES .     .     FIRES
+nirs_lost               FIRES FIRES  FIRES  FIRES FIRES .     FIRES FIRES .     FIRES FIRES
+nirs_somatic_lost       FIRES FIRES  FIRES  FIRES FIRES .     FIRES FIRES .     FIRES FIRES
 supply_unknown          .     FIRES  .      .     .     .     .     .     .     .     .
 svo2_implausible        .     FIRES  .      .     .     .     .     .     .     .     .
 temp_probe_loose        .     FIRES  FIRES  FIRES .     .     .     .     .     FIRES .
