@@ -14,11 +14,12 @@ import numpy as np
 from oxywatch.monitor.chart.disputes import settled
 from oxywatch.monitor.chart.means import NO_MEANS, Means
 from oxywatch.monitor.samples import NO_SAMPLES, Samples
-from oxywatch.monitor.signals import SIGNALS
+from oxywatch.monitor.signals import POSITION, SIGNALS
 from oxywatch.monitor.times import MINUTE_MS, Integers
 
 _Minute = TypeVar("_Minute", int, Integers)
 
+_FIO2_MIN = SIGNALS["fio2"].fresh_min
 _BLOCK_MIN = 30
 """Part of the stored format."""
 _ARCHIVE_ABOVE = 4_000
@@ -65,10 +66,13 @@ class SampleStore(msgspec.Struct):
 
     def forget(self, samples_before: int, means_before: int) -> None:
         start = _block_of(samples_before)
-        self.recent = self.recent[self._count_before(start) :].copy()
+        # FiO2 lasts for hours, and only its samples say whether it was set before a gas or after.
+        old = self.between((start - _FIO2_MIN) * MINUTE_MS, start * MINUTE_MS - 1)
+        fio2 = old.where(old.signal == POSITION["fio2"])
+        self.recent = Samples.joined([fio2, self.recent[self._count_before(start) :]]).copy()
         self.archive = {block: data for block, data in self.archive.items() if block >= start}
         # A gas is also compared with the vitals of the time at which its FiO2 was recorded.
-        self.means = self.means.since(means_before - SIGNALS["fio2"].fresh_min)
+        self.means = self.means.since(means_before - _FIO2_MIN)
 
     def compress(self, before: int) -> None:
         """Archives the blocks that end before this minute, where there is enough to gain."""

@@ -43,3 +43,19 @@ def test_a_gas_that_is_nearly_a_day_late_still_finds_the_chart_from_before_it():
     [late] = scored(story, event("gas", 1449, received=1449 + 1439, **gas)).rows("glenn")
 
     assert late.get("glenn_mmhg") == prompt["glenn_mmhg"] == 12
+
+
+@pytest.mark.parametrize(("gas_min", "set_min", "fio2"), [(0.25, 0.75, 0.6), (0.75, 0.25, 0.3)])
+def test_a_gas_that_is_nearly_a_day_late_knows_which_fio2_of_a_minute_came_last(
+    gas_min, set_min, fio2
+):
+    story = [
+        infant(),
+        *vitals(0, 2900, step=10),
+        event("gas", 1150 + gas_min, **GAS, fio2=0.3),
+        event("vitals", 1150 + set_min, fio2=0.6),
+    ]
+
+    for received in (1450, 1450 + 1439):
+        row = scored(story, event("gas", 1450, received=received, **GAS)).rows("vq")[-1]
+        assert (row["fio2"], row["fio2_age_min"]) == (fio2, pytest.approx(299.25, abs=0.06))
