@@ -132,7 +132,10 @@ TABLES: Mapping[str, Table] = {
         _gas_table(
             "gases",
             "Each gas, from any site",
-            [_text("status", "`reported` or `withdrawn`"), _text("reason", "Why it was withdrawn")],
+            [
+                _text("status", "`reported` or `withdrawn`"),
+                _text("reason", "Why it was withdrawn or set aside"),
+            ],
             venous.FIELDS,
         ),
         Table("cases", "Each change in what is known of a patient", _CASES),

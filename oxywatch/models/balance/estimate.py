@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from oxywatch.models.balance.filtering import SUMMARY, Belief, Filter
 from oxywatch.models.balance.parameters import Gap
-from oxywatch.models.balance.physiology import READINGS, on_the_model_scale
+from oxywatch.models.balance.physiology import FROM_GASES, READINGS, on_the_model_scale
 from oxywatch.models.oxygen import Column
 
 STEP_MIN = 10
@@ -26,7 +26,6 @@ Z_90 = 1.6449
 _NEVER = -(1 << 40)
 _VENOUS = np.isin(READINGS, ("cerebral_nirs", "somatic_nirs", "fick", "catheter", "venous_gas"))
 _ARTERIAL = np.isin(READINGS, ("spo2", "arterial_gas"))
-FROM_GASES = np.isin(READINGS, ("hb", "paco2", "arterial_gas", "venous_gas"))
 _LEAST_GAP, _LEAST_LUNG_GAP = 3.0, 2.0
 
 
@@ -59,13 +58,13 @@ class Balances(NamedTuple):
 NO_BALANCES = Balances(np.empty(0, np.int64), {})
 
 _NEEDS = 2 * len(SUMMARY)
-"""A summary row holds the means, the variances, and then what is lacking."""
+"""A summary row holds the means, the variances, what is lacking, and the venous side's age."""
 
 
 def estimate(model: Filter, since: Waypoint, readings: Evidence) -> tuple[Balances, list[Waypoint]]:
     """Also gives a waypoint at the end of each `STEP_MIN` that has readings, to go on from."""
     minute, values = readings.minute, on_the_model_scale(readings.values)
-    summaries = np.full((len(minute) + 1, _NEEDS + 1), np.nan)
+    summaries = np.full((len(minute) + 1, _NEEDS + 2), np.nan)
     summaries[0] = since.last_summary or np.nan
     taken = values == values
     venous, arterial = (
@@ -75,6 +74,7 @@ def estimate(model: Filter, since: Waypoint, readings: Evidence) -> tuple[Balanc
     needs = np.where(minute - venous > VENOUS_LASTS_MIN, NEEDS_VENOUS, 0)
     needs += np.where(minute - arterial > ARTERIAL_LASTS_MIN, NEEDS_ARTERIAL, 0)
     summaries[1:, _NEEDS] = np.where(readings.pumped, np.nan, needs)
+    summaries[1:, _NEEDS + 1] = minute - venous
 
     belief, waypoints = since.belief, []
     informative = taken[:, _VENOUS | FROM_GASES].any(axis=1).tolist()
@@ -83,7 +83,8 @@ def estimate(model: Filter, since: Waypoint, readings: Evidence) -> tuple[Balanc
         if readings.pumped[first]:
             belief = None
         elif belief or informative[first]:
-            belief = belief or model.unknown_child(minutes[first], _sao2_pct(values[first]))
+            if not belief or minutes[first] < belief.doubted_until:
+                belief = model.unknown_child(minutes[first], _sao2_pct(values[first]), belief)
             belief, mean, variance = model.update(belief, minutes[first], values[first:stop])
             summaries[first + 1 : stop + 1, : len(SUMMARY)] = mean
             summaries[first + 1 : stop + 1, len(SUMMARY) : _NEEDS] = variance
@@ -152,6 +153,7 @@ def _columns(summaries: Column, child: Gap) -> dict[str, Column]:
         "qp_qs": qp_qs,
         "qp_qs_lo": qp_qs / factor,
         "qp_qs_hi": qp_qs * factor,
+        "venous_age_min": summaries[:, _NEEDS + 1],
         "balance_needs": np.where(needs > 0, needs, np.nan),
     }
 

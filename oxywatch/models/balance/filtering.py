@@ -7,7 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxywatch.models.balance.parameters import BalanceModel
-from oxywatch.models.balance.physiology import MONITORS, READINGS, Weights, physiology_of
+from oxywatch.models.balance.physiology import (
+    FROM_GASES,
+    MONITORS,
+    READINGS,
+    Weights,
+    physiology_of,
+)
 from oxywatch.models.oxygen import Column
 
 SUMMARY = ("sao2", "gap", "svo2", "usual_sao2", "resting_gap", "lasting_gap")
@@ -15,6 +21,7 @@ SUMMARY = ("sao2", "gap", "svo2", "usual_sao2", "resting_gap", "lasting_gap")
 
 _SPO2 = READINGS.index("spo2")
 _DAY_MIN, _USUAL_WAIT_MIN = 1_440, 240
+_SETTLING_MIN = 15
 _FED_MIN = 10
 """Readings that come any further apart are taken for a chart's."""
 _LIKELIEST_JUMP = 0.25
@@ -32,6 +39,8 @@ class Belief(msgspec.Struct, frozen=True, array_like=True):
     covariance: Column
     last_taken: Column
     """By `READINGS`, the minute in which each was last used."""
+    doubted_until: int
+    """Probes take some minutes to settle. Until then, or until a gas, each step starts afresh."""
 
 
 class Update(NamedTuple):
@@ -64,13 +73,15 @@ class Filter:
         self._per_gap_point = self._shows[: len(MONITORS), self._at["excess"]]
         self._passages: dict[int, tuple[Column, Column, Column]] = {}
 
-    def unknown_child(self, minute: int, sao2_pct: float) -> Belief:
+    def unknown_child(self, minute: int, sao2_pct: float, doubted: Belief | None) -> Belief:
+        """`doubted` is any belief that this one replaces."""
+        until = doubted.doubted_until if doubted else minute + _SETTLING_MIN
         mean, child = self._mean.copy(), self.model.child
         mean[self._at["usual sao2"]] = sao2_pct
         mean[self._at["rest"]] += child.resting_gap_per_sao2 * (sao2_pct - 75)
         # With no past to go by, the level at which a child is first seen is taken for their own.
         sd = self._sd * (1 - self._vector({"excess": 1}))
-        return Belief(minute, mean, np.diag(sd**2), np.full(len(READINGS), float(minute)))
+        return Belief(minute, mean, np.diag(sd**2), np.full(len(READINGS), float(minute)), until)
 
     def update(self, belief: Belief, minute: int, readings: Column) -> Update:
         """One step, which serves several minutes in a row that have the same kinds of reading.
@@ -111,7 +122,8 @@ class Filter:
         )
         covariance += (adds * spread[0]) @ adds.T - shift[0, :, None] * shift[0]
         last_taken = np.where(taken, minute, belief.last_taken)
-        belief = Belief(minute, means[0].copy(), (covariance + covariance.T) / 2, last_taken)
+        until = minute if taken[FROM_GASES].any() else belief.doubted_until
+        belief = Belief(minute, means[0].copy(), (covariance + covariance.T) / 2, last_taken, until)
         return Update(belief, means @ summary.T, variance)
 
     def _wait(self, belief: Belief, minutes: int) -> tuple[Column, Column]:

@@ -21,6 +21,7 @@ Weights = dict[str, float]
 MONITORS: tuple[str, ...] = Sensors.__struct_fields__
 READINGS = (*MONITORS, "spo2", "temperature", "hb", "paco2", "arterial_gas", "venous_gas")
 """Each in the unit that a monitor or an analyser gives, but `fick`: see `fick_gap`."""
+FROM_GASES = np.isin(READINGS, ("hb", "paco2", "arterial_gas", "venous_gas"))
 
 _FOLLOWS_SAO2 = ("cerebral_nirs", "somatic_nirs", "catheter")
 _IN_PER_CENT = {"heart_rate": 110.0, "pressure": 60.0, "hb": 12.0}

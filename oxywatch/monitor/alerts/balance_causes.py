@@ -4,6 +4,7 @@ By Fick, extraction is uptake / (flow × Hb × SaO2). So a rise in its logarithm
 uptake's from temperature, Hb's and SaO2's as measured, and flow's as whatever is left.
 """
 
+from itertools import starmap
 from math import log
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ import numpy as np
 from oxywatch.models.balance.physiology import UPTAKE_PER_DEGREE
 from oxywatch.monitor.alerts.watch import ESTIMATE_LASTS_MIN, Watch
 from oxywatch.monitor.chart.chart import Chart
+from oxywatch.monitor.chart.phases import Timeline
 from oxywatch.monitor.chart.substitutes import served
 from oxywatch.monitor.signals import SIGNALS
 
@@ -47,10 +49,12 @@ class _Change(NamedTuple):
 
 def what_moved(watch: Watch, at: int) -> str:
     now = int(watch.minute[at])
-    since = off_pump_since(watch.chart, now)
+    since = off_pump_since(watch.chart.timeline(now), now)
     changes = {
         name: found for name in _NOTABLE if (found := _change(name, watch.chart, since, now))
     }
+    if changes.keys() <= {"hb_g_dl"} and not any(starmap(_is_notable, changes.items())):
+        return "No monitor is reporting, so the cause cannot be told."
     moved = [_in_words(name, each) for name, each in changes.items() if _is_notable(name, each)]
     said = f"Moved: {', '.join(moved)}." if moved else "No monitor has moved much."
     causes, hb = _causes(changes, watch, at), changes.get("hb_g_dl")
@@ -59,10 +63,10 @@ def what_moved(watch: Watch, at: int) -> str:
     return f"{said} This points to {' and '.join(causes)}.{caveat}"
 
 
-def off_pump_since(chart: Chart, minute: int) -> int:
+def off_pump_since(timeline: Timeline, minute: int) -> int:
     """The first minute after the last on a pump, as of this one."""
     since = minute + 1
-    for span in reversed(chart.timeline(minute).spans):
+    for span in reversed([span for span in timeline.spans if span.start <= minute]):
         if (span.pumping and not span.doubted) or span.phase == "ecmo":
             break
         since = span.start

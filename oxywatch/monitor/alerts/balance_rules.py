@@ -12,19 +12,23 @@ from oxywatch.monitor.alerts.gas_rules import newest_gas, taken_back
 from oxywatch.monitor.alerts.profile import Threshold
 from oxywatch.monitor.alerts.rule import Condition, Rule, above
 from oxywatch.monitor.alerts.watch import Watch
+from oxywatch.monitor.chart.chart import Chart
+from oxywatch.monitor.chart.phases import Timeline
 from oxywatch.monitor.chart.specimens import Specimen
-from oxywatch.monitor.times import HOUR_MS, MINUTE_MS
+from oxywatch.monitor.times import HOUR_MS, MINUTE_MS, Flags
 
 _NO_PUMP = ("pre_bypass", "post_bypass", "transport", "icu")
 
 _NOTABLE_OER = 0.35
 """Below this, the body has oxygen in hand, whatever else has changed."""
 _AMPLE_OER = 0.3
+_RECENT_MIN = 60
 
 _LACTATE = "lactate_mmol_l"
 _NOTABLE_LACTATE, _LEAST_LACTATE_RISE = 2.5, 0.7
 _LACTATES_APART_MS = range(20 * MINUTE_MS, 12 * HOUR_MS)
 """Any closer, or any smaller a rise, and the analyser's error would pass for a trend."""
+_LATELY_MS = 2 * HOUR_MS
 
 
 def _in_full(watch: Watch, at: int) -> str:
@@ -32,6 +36,11 @@ def _in_full(watch: Watch, at: int) -> str:
     return (
         f"Venous saturation is about {svo2:.0f}% ({low:.0f} to {high:.0f}). {what_moved(watch, at)}"
     )
+
+
+def _is_seen(watch: Watch) -> Flags:
+    """With no news of the venous side the estimate drifts back to rest, and that is no recovery."""
+    return watch.estimated("venous_age_min") <= _RECENT_MIN
 
 
 def _extraction_high(watch: Watch, threshold: Threshold) -> Condition:
@@ -42,7 +51,7 @@ def _extraction_high(watch: Watch, threshold: Threshold) -> Condition:
         oer <= threshold.limit - threshold.hysteresis / 2
     )
     return high._replace(
-        cleared=high.cleared | settled,
+        cleared=(high.cleared | settled) & _is_seen(watch),
         explain=lambda at: f"{high.explain(at)} {_in_full(watch, at)}",
     )
 
@@ -52,7 +61,7 @@ def _extraction_climbing(watch: Watch, threshold: Threshold) -> Condition:
     rise = above(oer - own, threshold, "", "")
     return Condition(
         rise.breached & (oer > _NOTABLE_OER),
-        rise.cleared | (oer <= _AMPLE_OER),
+        (rise.cleared | (oer <= _AMPLE_OER)) & _is_seen(watch),
         lambda at: (
             f"Estimated extraction has climbed to {oer[at]:.2f}, from this child's own "
             f"{own[at]:.2f}. {_in_full(watch, at)}"
@@ -67,7 +76,7 @@ def _overcirculation(watch: Watch, threshold: Threshold) -> Condition:
     unmixed = np.isnan(qp_qs) & ~np.isnan(oer)
     return Condition(
         flooded.breached & (low > 1) & (oer > _NOTABLE_OER),
-        flooded.cleared | (oer <= _AMPLE_OER) | unmixed,
+        ((flooded.cleared | (oer <= _AMPLE_OER)) & _is_seen(watch)) | unmixed,
         lambda at: (
             f"Estimated Qp:Qs is {qp_qs[at]:.1f} ({low[at]:.1f} to {high[at]:.1f}): the lungs may "
             f"be taking the body's flow. {_in_full(watch, at)}"
@@ -78,7 +87,8 @@ def _overcirculation(watch: Watch, threshold: Threshold) -> Condition:
 def _lactate_rising(watch: Watch, threshold: Threshold) -> Condition:
     gases = [gas for gas in watch.gases if gas.has(_LACTATE)]
     newest = newest_gas(gases, watch)
-    changes = [*(_lactate_change(gas, watch) for gas in gases), [np.nan] * 3]
+    timeline = watch.chart.timeline(int(watch.minute[-1]))
+    changes = [*(_lactate_change(gas, watch.chart, timeline) for gas in gases), [np.nan] * 3]
     lactate, rise, hours = np.array(changes)[newest].T
     rate = (rise / hours).round(6)
     rising = (rise >= _LEAST_LACTATE_RISE) & (lactate >= _NOTABLE_LACTATE)
@@ -93,17 +103,24 @@ def _lactate_rising(watch: Watch, threshold: Threshold) -> Condition:
     )
 
 
-def _lactate_change(gas: Specimen, watch: Watch) -> list[float]:
-    """Its lactate, and the rise and the hours since the last one well before it. Lactate is
-    expected to rise on the pump, so both must be from after any."""
+def _lactate_change(gas: Specimen, chart: Chart, timeline: Timeline) -> list[float]:
+    """Its lactate, and its steepest rise with the hours that took: from any gas of the last two
+    hours, or else from the last. Lactate rises on the pump, so both must be from after any."""
     lactate, drawn_ms = gas.value(_LACTATE), gas.drawn_by_ms()
-    since_ms = off_pump_since(watch.chart, drawn_ms // MINUTE_MS) * MINUTE_MS
-    for earlier in reversed(watch.chart.specimens):
+    since_ms = off_pump_since(timeline, drawn_ms // MINUTE_MS) * MINUTE_MS
+    rises: list[tuple[float, float]] = []
+    for earlier in reversed(chart.specimens):
         apart_ms = drawn_ms - earlier.drawn_by_ms()
-        usable = earlier.standing and earlier.has(_LACTATE) and earlier.time_ms >= since_ms
-        if usable and apart_ms in _LACTATES_APART_MS:
-            return [lactate, round(lactate - earlier.value(_LACTATE), 6), apart_ms / HOUR_MS]
-    return [lactate, np.nan, np.nan]
+        if earlier.time_ms < since_ms or (rises and apart_ms > _LATELY_MS):
+            break
+        if earlier.standing and earlier.has(_LACTATE) and apart_ms in _LACTATES_APART_MS:
+            rises.append((round(lactate - earlier.value(_LACTATE), 6), apart_ms / HOUR_MS))
+    steepest = max(
+        rises,
+        key=lambda each: (each[0] >= _LEAST_LACTATE_RISE, each[0] / each[1]),
+        default=(np.nan, np.nan),
+    )
+    return [lactate, *steepest]
 
 
 def _may_be_high(watch: Watch, threshold: Threshold) -> bool:

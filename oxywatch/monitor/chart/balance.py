@@ -6,7 +6,7 @@ from oxywatch.models.balance.estimate import Balances, Evidence, Waypoint, estim
 from oxywatch.models.balance.filtering import Filter
 from oxywatch.models.balance.physiology import READINGS, fick_gap
 from oxywatch.models.oxygen import Column
-from oxywatch.monitor.chart.chart import Chart
+from oxywatch.monitor.chart.chart import NIRS_RANGE_PCT, Chart
 from oxywatch.monitor.chart.means import Means
 from oxywatch.monitor.chart.minutes import Minutes, held, of_case
 from oxywatch.monitor.chart.phases import Timeline
@@ -14,17 +14,14 @@ from oxywatch.monitor.chart.specimens import VENOUS_SITES, Specimen
 from oxywatch.monitor.chart.substitutes import served
 from oxywatch.monitor.derived import MINUTE_POSITION
 from oxywatch.monitor.events import PHASES
-from oxywatch.monitor.signals import FRESH_MIN, SIGNALS, positions_of
+from oxywatch.monitor.signals import CEREBRAL_NIRS, FRESH_MIN, POSITION, SIGNALS, positions_of
 from oxywatch.monitor.times import MINUTE_MS, Integers
 
 _SAMPLED = {
     "spo2_pct": (30, 100),
     "spo2_post_pct": (30, 100),
     "spo2_pre_pct": (30, 100),
-    "nirs_left_pct": (1, 100),
-    "nirs_right_pct": (1, 100),
-    "nirs_cerebral_pct": (1, 100),
-    "nirs_somatic_pct": (1, 100),
+    **dict.fromkeys((*CEREBRAL_NIRS, "nirs_somatic_pct"), NIRS_RANGE_PCT),
     "hr_bpm": (30, 300),
     "map_mmhg": (12, 200),
     "temp_c": (32, 42),
@@ -39,7 +36,7 @@ _AGES_MIN = np.arange(FRESH_MIN + 1)[:, None]
 
 _MISLABELLED_ARTERIAL, _MISLABELLED_VENOUS = 20, 3
 """An arterial gas this far below SpO2, or a venous one no further, is from the other side."""
-_SPO2_SHOWS_A_LABEL_MIN = 50
+_SPO2_LASTS_MIN = 50
 _ADULT_DAYS = 18 * 365.25
 """In real adults after surgery, heart rate and pressure made the estimate worse."""
 _WIDEST_FICK_GAP = 80
@@ -128,7 +125,7 @@ def _read_monitors(
 ) -> None:
     for name in ("spo2_post_pct", "spo2_pre_pct", "spo2_pct"):  # the last that is known stands
         np.copyto(column["spo2"], fresh[name], where=fresh[name] == fresh[name])
-    sides = np.array([fresh[f"nirs_{side}_pct"] for side in ("left", "right", "cerebral")])
+    sides = np.array([fresh[name] for name in CEREBRAL_NIRS])
     column["cerebral_nirs"][:] = (np.fmin.reduce(sides) + np.fmax.reduce(sides)) / 2
     column["somatic_nirs"][:] = fresh["nirs_somatic_pct"]
     case = chart.history.positions(minute)
@@ -151,11 +148,21 @@ def _read_gas(column: dict[str, Column], at: int, gas: Specimen, chart: Chart) -
     if gas.site == "arterial" and not column["spo2"][at] - so2_pct > _MISLABELLED_ARTERIAL:
         column["arterial_gas"][at] = so2_pct
         column["paco2"][at] = gas.gas.fields.get("pco2_mmhg", np.nan)
-    elif gas.site in VENOUS_SITES and so2_pct == so2_pct:
-        drawn = np.array([gas.time_ms // MINUTE_MS])
-        [spo2_pct], _ = held(served("spo2_pct", chart), drawn, _SPO2_SHOWS_A_LABEL_MIN)
-        if not spo2_pct - so2_pct <= _MISLABELLED_VENOUS:
-            column["venous_gas"][at] = so2_pct
+    elif gas.site in VENOUS_SITES and so2_pct == so2_pct and not looks_arterial(gas, chart):
+        column["venous_gas"][at] = so2_pct
+
+
+def spo2_at(gas: Specimen, chart: Chart) -> float:
+    """The last before the draw, even from an hourly chart. NaN where there is none."""
+    drawn = gas.time_ms // MINUTE_MS
+    opening = chart.store.between(drawn * MINUTE_MS, gas.time_ms)
+    if len(so_far := opening.value[opening.signal == POSITION["spo2_pct"]]):
+        return float(so_far.mean())
+    return float(held(served("spo2_pct", chart), np.array([drawn - 1]), _SPO2_LASTS_MIN)[0][0])
+
+
+def looks_arterial(gas: Specimen, chart: Chart) -> bool:
+    return spo2_at(gas, chart) - gas.value("so2_pct") <= _MISLABELLED_VENOUS
 
 
 def _is_mixing(chart: Chart) -> Column:

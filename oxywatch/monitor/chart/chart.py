@@ -16,11 +16,14 @@ from oxywatch.monitor.chart.phases import PUMP_SEEN_MIN, Timeline
 from oxywatch.monitor.chart.sample_store import SampleStore
 from oxywatch.monitor.chart.spans import Span
 from oxywatch.monitor.chart.specimens import Specimen
+from oxywatch.monitor.chart.weaning import is_flowing
 from oxywatch.monitor.events import Event
 from oxywatch.monitor.signals import CEREBRAL_NIRS, POSITION, SAMPLED, SIGNALS
 from oxywatch.monitor.times import DAY_MS, MINUTE_MS, NEVER_MS, Integers
 
-_SETTLING_MIN = 10
+NIRS_RANGE_PCT = (16, 94)
+"""Most devices show 15 or 95 where they cannot read."""
+_BASELINE_VALUES, _BASELINE_WITHIN_MIN = 10, 60
 
 
 def _precedence(event: Event) -> tuple[object, ...]:
@@ -149,14 +152,21 @@ class Chart(msgspec.Struct):
         return [float(values.mean()) if len(values) else None for values in recent]
 
     def unmarked_baseline(self, name: str) -> tuple[int, float] | None:
-        """The median of a NIRS probe's first minutes, and the minute from which that serves."""
+        """The median of a NIRS probe's first believable values off the pump, and the minute from
+        which that serves: after ten of them, or after an hour."""
         if name in self.unmarked_baselines:
             return self.unmarked_baselines[name]
-        minute, values = self.means.observed(name)
-        if not len(minute):
+        means, (low, high) = self.means, NIRS_RANGE_PCT
+        if not (usable := (means[name] >= low) & (means[name] <= high)).any():
             return None
-        since = int(minute[0]) + _SETTLING_MIN
-        return since, median(values[: minute.searchsorted(since)].tolist())
+        usable &= ~is_flowing(means["flow_l_min"], means["ci_l_min_m2"])
+        if not len(first := np.flatnonzero(usable)[:_BASELINE_VALUES]):
+            return None
+        minute = means.minute[first]
+        since = int(minute[0]) + _BASELINE_WITHIN_MIN
+        if len(first) == _BASELINE_VALUES:
+            since = min(since, int(minute[-1]) + 1)
+        return since, median(means[name][first[minute < since]].tolist())
 
     def rewind_balance(self, minute: int) -> None:
         """What is known of this minute has changed, so the model must go over it again."""
@@ -172,7 +182,7 @@ class Chart(msgspec.Struct):
             if mark.time_ms // MINUTE_MS < start + 5 and mark.time_ms not in self.baselines:
                 self._keep_baseline(mark)
         for name in CEREBRAL_NIRS:
-            if (found := self.unmarked_baseline(name)) and found[0] < start + _SETTLING_MIN:
+            if (found := self.unmarked_baseline(name)) and found[0] < start + _BASELINE_WITHIN_MIN:
                 self.unmarked_baselines[name] = found
         self.first_span, heard_span = timeline.at(start), heard.at(start)
         self.news.first_span = None if heard_span.is_like(self.first_span) else heard_span

@@ -1,7 +1,7 @@
 """What a venous gas says of the oxygen balance, and what the model had expected of it."""
 
 from oxywatch.models.balance.filtering import Filter
-from oxywatch.monitor.chart.balance import expected_at
+from oxywatch.monitor.chart.balance import expected_at, looks_arterial, spo2_at
 from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.chart.phases import Timeline
 from oxywatch.monitor.chart.specimens import VENOUS_SITES, Specimen
@@ -12,6 +12,8 @@ from oxywatch.monitor.times import MINUTE_MS
 
 PAIRED_MS = 15 * MINUTE_MS
 """An arterial gas that is drawn this close to a venous one makes a pair with it."""
+_OXIMETER_UNDER_READS = 8
+"""An arterial gas any further above SpO2 is of another state, such as the pump just before."""
 
 # fmt: off
 FIELDS = (
@@ -29,6 +31,8 @@ FIELDS = (
 def score_venous(gas: Specimen, chart: Chart, timeline: Timeline, model: Filter) -> Cells:
     if gas.site not in VENOUS_SITES or not gas.has("so2_pct"):
         return {}
+    if looks_arterial(gas, chart):
+        return {"reason": "too close to SpO2 to be venous, so the estimate leaves it out"}
     so2_pct, cells = gas.value("so2_pct"), Cells()
     expected = expected_at(gas.time_ms, chart, timeline, model)
     if (predicted := expected["svo2_est_pct"]) == predicted:
@@ -39,7 +43,8 @@ def score_venous(gas: Specimen, chart: Chart, timeline: Timeline, model: Filter)
             "so2_error_pct": round(predicted - so2_pct, 2),
             "model": model.model.version,
         }
-    if (sao2_pct := _paired_sao2_pct(gas, chart)) > so2_pct:
+    sao2_pct = _paired_sao2_pct(gas, chart)
+    if sao2_pct > so2_pct and not sao2_pct - spo2_at(gas, chart) > _OXIMETER_UNDER_READS:
         gap_pct = sao2_pct - so2_pct
         cells |= {"gap_pct": round(gap_pct, 2), "oer": round(gap_pct / sao2_pct, 4)}
     return cells

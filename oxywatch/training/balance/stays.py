@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from oxywatch.models.balance.estimate import FROM_GASES, Evidence, Waypoint, estimate, waypoint_by
+from oxywatch.models.balance.estimate import Evidence, Waypoint, estimate, waypoint_by
 from oxywatch.models.balance.filtering import Filter
-from oxywatch.models.balance.physiology import READINGS
+from oxywatch.models.balance.physiology import FROM_GASES, READINGS
 from oxywatch.monitor.chart.balance import readings
 from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.events import Frame

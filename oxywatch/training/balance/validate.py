@@ -70,6 +70,7 @@ def validate_simulated(
 def _venous_gases(scored: Scored) -> Estimated:
     """As the `gases` table recorded them."""
     gases = [g for g in scored.rows("gases") if g.get("site") in VENOUS_SITES and "so2_pct" in g]
+    gases = [gas for gas in gases if "reason" not in gas]
     names = ("so2_pct", "predicted_so2_pct", "predicted_so2_lo", "predicted_so2_hi")
     true, mean, low, high = (np.array([gas.get(name, np.nan) for gas in gases]) for name in names)
     return Estimated.within(true, mean, low, high, np.append(np.nan, true)[:-1])

@@ -145,7 +145,9 @@ def test_a_late_gas_between_hourly_rows_alerts_without_waiting_for_the_next():
         ([(0, 3.0), (19, 4.0)], []),  # too close to tell
         ([(0, 3.0), (30, 3.6)], []),  # within the analyser's error
         ([(0, 2.0), (55, 3.0), (60, 3.0)], [(56, None)]),  # a repeat does not hide it
-        ([(0, 2.0), (60, 3.0), (120, 3.6), (180, 4.1)], [(61, 181)]),
+        ([(0, 2.0), (60, 3.0), (120, 3.6), (180, 3.9)], [(61, 181)]),
+        ([(0, 1.5), (30, 2.1), (60, 2.7), (90, 3.3)], [(61, None)]),  # each step is small
+        ([(0, 1.5), (60, 3.5), (85, 3.7)], [(61, None)]),
         ([(0, 9.0), (60, 8.0)], []),
     ],
 )
@@ -184,3 +186,13 @@ def test_they_watch_wherever_no_pump_does_the_work(name, raised):
     story = infant(), phase(0, name), vitals(0, 40), venous(2, 45), lactates((1, 2), (31, 4))
 
     assert ours(scored(*story, pump(0, 40) if name == "bypass" else [])) == raised
+
+
+def test_time_alone_ends_no_alert_and_gases_alone_name_no_cause():
+    adult = infant(age_days=24_000, weight_kg=80, height_cm=175)
+    story = vitals(0, 1_300, 10), venous(10, 68), venous(130, 50)
+    gases = arterial(0, 97), venous(1, 45), event("mark", 30, what="note")
+
+    assert episodes(scored(adult, *story), HIGH) == [(135, None)]
+    [alert] = alerts(scored(adult, *gases), HIGH)
+    assert alert["message"].endswith("No monitor is reporting, so the cause cannot be told.")

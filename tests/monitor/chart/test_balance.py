@@ -281,3 +281,39 @@ def test_a_nirs_baseline_is_taken_without_a_mark_and_lasts_until_one():
     assert [rows[minute]["nirs_drop_pct"] for minute in (10, 1705, 1715)] == [0, 25, 0]
     [alert] = [each for each in tables.rows("alerts") if each["rule"] == "nirs_drop"]
     assert int(minute_of(alert["start"])) == 1703
+
+
+@pytest.mark.parametrize("first_pct", [15, 25, 90, 95])
+def test_a_probe_that_is_still_being_stuck_on_leaves_no_trace(first_pct):
+    stuck_on = bedside(0, 1, nirs_left_pct=first_pct), bedside(1, 300)
+    clean = minutes(scored(NORWOOD, bedside(0, 300)))[299]
+
+    row = minutes(scored(NORWOOD, *stuck_on))[299]
+    assert row["svo2_est_pct"] == pytest.approx(clean["svo2_est_pct"], abs=0.5)
+
+
+def test_a_gas_that_is_set_aside_says_so_and_is_no_error_of_the_model():
+    gas = scored(NORWOOD, bedside(0, 60), venous(50, 79)).rows("gases")[0]
+
+    assert "so2_error_pct" not in gas
+    assert gas["reason"].startswith("too close to SpO2")
+
+
+def test_a_gas_from_the_pump_makes_no_pair_with_one_from_the_blue_child_after_it():
+    story = bedside(0, 60), pump(0, 30), arterial(27, 100), phase(30, "post_bypass"), venous(40, 50)
+
+    assert "oer" not in scored(NORWOOD, *story).rows("gases")[1]
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        bedside(0, 2, nirs_left_pct=15) + bedside(2, 30, nirs_left_pct=None),
+        bedside(0, 2, nirs_left_pct=30) + bedside(2, 30, nirs_left_pct=None),
+        [*bedside(0, 30, nirs_left_pct=92), *pump(0, 30), phase(30, "icu")],
+    ],
+)
+def test_neither_a_false_start_nor_the_pump_sets_the_unmarked_baseline(before):
+    story = before, bedside(30, 60, nirs_left_pct=70), bedside(60, 70, nirs_left_pct=52.5)
+
+    assert minutes(scored(NORWOOD, *story))[65]["nirs_drop_pct"] == 25
