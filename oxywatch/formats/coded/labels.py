@@ -7,6 +7,7 @@ from oxywatch.formats.vocabulary.codes import entry_of, plain_code
 
 UNKNOWN, NOT_OURS = "not known", "another measurement"
 NOT_BLOOD, SECOND_PROBE = "not of blood", "another probe gives the signal"
+CONTRADICTED = "a pulse contradicts it"
 
 _MAX_TEXT = 80
 
@@ -25,6 +26,8 @@ class Label(NamedTuple):
     """Codes and words for where on the body it was measured."""
     words: tuple[str, ...] = ()
     """Anything else that describes it, such as its method."""
+    device: str = ""
+    """Which of a gateway's devices measured it, where it has no channel."""
 
     @property
     def key(self) -> str:

@@ -22,6 +22,8 @@ _BY_WORDS = [
     for meaning in sorted(MEANINGS, key=lambda m: (bool(m.signal), m.signal == m.of))
     if meaning.words
 ]
+_NO_READING = re.compile(r"\b(target|goal|limit|threshold|maximum|minimum)\b")
+_SETTING = re.compile(r"\bset(ting| ?point| rate| temp\w*| value)\b")
 _VITAL_SIGNS = re.compile(r"(?i)\bvital|\b(85353-1|8716-3|74728-7|34565-2|46680005)\b")
 
 
@@ -29,6 +31,8 @@ _VITAL_SIGNS = re.compile(r"(?i)\bvital|\b(85353-1|8716-3|74728-7|34565-2|466800
 def meaning_in(label: Label, panel: Label | None = None) -> Meaning | None:
     """None where no code is known. `panel` names the whole of which the value is a part."""
     meaning = _of_codes(label)
+    if meaning and meaning.signal and _is_no_reading(meaning, _words(label)):
+        return OTHER
     if meaning and meaning.broad and panel and meaning.signal in _ARTERIAL:
         whole = _of_codes(panel)
         if (
@@ -56,6 +60,11 @@ def in_company(meaning: Meaning, *, of_a_gas: bool, of_vitals: bool) -> Meaning:
 def names_vital_signs(*words: str) -> bool:
     """Whether an order or a category is one of vital signs."""
     return any(map(_VITAL_SIGNS.search, words))
+
+
+def _is_no_reading(meaning: Meaning, words: str) -> bool:
+    """A target or an alarm's limit may borrow the code of what it is for. FiO2 is a setting."""
+    return bool(_NO_READING.search(words) or (meaning.signal != "fio2" and _SETTING.search(words)))
 
 
 def _of_codes(label: Label) -> Meaning | None:
@@ -105,6 +114,7 @@ def _texts(label: Label) -> list[str]:
 
 
 def _words(label: Label) -> str:
-    """Without reference names, which only repeat their codes."""
-    texts = (text.lower() for text in _texts(label) if not text.startswith(("MDC_", "NOM_")))
+    """With codes such as PAPm, but without reference names, which only repeat their codes."""
+    texts = [*_texts(label), *(code.code for code in label.codes if code.code.isalpha())]
+    texts = [text.lower() for text in texts if not text.startswith(("MDC_", "NOM_"))]
     return " ; ".join(re.sub(r"[\W_]+", " ", text) for text in texts)

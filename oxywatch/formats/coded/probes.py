@@ -27,6 +27,11 @@ class Probe(NamedTuple):
     sender: str
     place: str
     channel: str
+    device: str = ""
+
+    @property
+    def is_named(self) -> bool:
+        return bool(self.channel or self.device)
 
 
 class Offer(NamedTuple):
@@ -39,7 +44,7 @@ class Offer(NamedTuple):
 
     @classmethod
     def of(cls, meaning: Meaning, label: Label, sender: str, time_ms: int, sound: bool) -> "Offer":
-        probe = Probe(meaning.signal, sender, meaning.place, label.channel)
+        probe = Probe(meaning.signal, sender, meaning.place, label.channel, label.device)
         preferred = bool(meaning.prefer) and _is_preferred(meaning.prefer, label)
         return cls(probe, (meaning.rank, not preferred), meaning.anywhere, time_ms, sound)
 
@@ -96,9 +101,9 @@ class Probes:
         return use
 
     def _is_set_aside(self, use: _InUse, offer: Offer) -> bool:
-        """With no channel to know it by, a probe is the same one only while it keeps sending."""
+        """With no name to know it by, a probe is the same one only while it keeps sending."""
         heard_ms = use.set_aside.pop(offer.probe, None) if offer.anywhere else None
-        if heard_ms is None or (not offer.probe.channel and offer.time_ms - heard_ms > _SILENT_MS):
+        if heard_ms is None or (not offer.probe.is_named and offer.time_ms - heard_ms > _SILENT_MS):
             return False
         use.set_aside[offer.probe] = offer.time_ms
         return True
@@ -106,19 +111,22 @@ class Probes:
     def _takes_over(self, patient: str, use: _InUse, last: Offer, offer: Offer) -> bool:
         better = offer.rank < last.rank
         same_sender = offer.probe.sender == last.probe.sender
+        same_device = same_sender and offer.probe.device == last.probe.device
         same_place = offer.probe.place == last.probe.place
-        beside = same_sender and offer.time_ms - last.time_ms <= _SILENT_MS
+        # Another device may be the next monitor, unless one report holds both.
+        beside = same_sender and offer.time_ms - last.time_ms <= (_SILENT_MS if same_device else 0)
         # A socket that has never had a probe in it says nothing of a probe of another kind.
         worked = offer.sound if better else use.sound_ms is not None or same_place
         lesser = last if better else offer
         if beside and worked and lesser.anywhere:
-            if self.set_aside(patient, lesser.probe, offer.time_ms) and lesser.probe.channel:
+            if self.set_aside(patient, lesser.probe, offer.time_ms) and lesser.probe.is_named:
                 self.newly_set_aside.append((patient, lesser.probe, offer.time_ms))
             return better
         if not offer.sound or better or use.sound_ms is None:
             return offer.sound
         fills_gaps = offer.probe.signal in FILL_EACH_OTHERS_GAPS and not same_place
-        wait_ms = _GAP_MS if fills_gaps or not same_sender else _SILENT_MS
+        fills_gaps |= offer.probe.signal == "spo2_pct"
+        wait_ms = _GAP_MS if fills_gaps or not same_device else _SILENT_MS
         return offer.time_ms - use.sound_ms > (0 if fills_gaps and not last.sound else wait_ms)
 
 

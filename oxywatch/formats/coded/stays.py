@@ -2,6 +2,7 @@
 
 A first stay is named by the record's own pseudonym, and later ones by that and a number. Each link
 from a record to another stay is also a note in that stay, from which a server learns it again.
+So is its visit number, as the reason of the case event that brought it.
 """
 
 import re
@@ -12,6 +13,7 @@ from oxywatch.monitor.times import NEVER_MS
 
 _READMITTED, _MERGED = "Readmitted: a new stay of the record ", "Merged with the record "
 _NOTE = re.compile(rf"({_READMITTED}|{_MERGED})(\S+)")
+_VISIT = "Visit "
 
 Draft = dict[str, Any]
 """An event with its patient, but no time."""
@@ -47,7 +49,7 @@ class Stays:
     def admit(self, record: str, time_ms: int, visit: str = "") -> list[Draft]:
         """Opens a new stay if the last has ended, or was admitted under another visit number."""
         stay, drafts = self.at(record, time_ms), list[Draft]()
-        if visit and self._visits.get(stay, visit) != visit and self._admitted_ms[stay] < time_ms:
+        if self.is_another_visit(stay, visit) and self._admitted_ms[stay] < time_ms:
             drafts.append({"type": "phase", "patient": stay, "phase": "discharged"})
             self.discharge(stay, time_ms - 1)
         if (ended_ms := self._discharged_ms.get(stay, NEVER_MS)) <= time_ms:
@@ -58,9 +60,20 @@ class Stays:
             stay = f"{record}-{max(taken, default=1) + 1}"
             self._stays[record] = [*self._of(record), stay]
             drafts.append(_note(stay, _READMITTED + record))
-        if visit and stay not in self._visits:
-            self._visits[stay], self._admitted_ms[stay] = visit, time_ms
         return drafts
+
+    def is_another_visit(self, stay: str, visit: str) -> bool:
+        return bool(visit) and self._visits.get(stay, visit) != visit
+
+    def is_in_care(self, stay: str, time_ms: int) -> bool:
+        return time_ms < self._discharged_ms.get(stay, NEVER_MS)
+
+    def name_visit(self, stay: str, visit: str, time_ms: int) -> dict[str, str]:
+        """The stay goes on under this number. Gives the fields that record it, where it is new."""
+        if self._visits.get(stay) == visit or time_ms < self._admitted_ms.get(stay, time_ms):
+            return {}
+        self._visits[stay], self._admitted_ms[stay] = visit, time_ms
+        return {"reason": _VISIT + visit}
 
     def reported(self, record: str, time_ms: int, sender: str, visit: str) -> list[Draft]:
         """Where no admission comes, a device's new visit number after a discharge shows one."""
@@ -102,6 +115,8 @@ class Stays:
 
     def recall(self, stay: str, note: str, time_ms: int) -> None:
         """Takes the notes of all stays in order of time, after their discharges."""
+        if note.startswith(_VISIT):
+            self.name_visit(stay, note.removeprefix(_VISIT), time_ms)
         if not (link := _NOTE.fullmatch(note)) or stay in self._of(record := link[2]):
             return
         if link[1] == _MERGED:

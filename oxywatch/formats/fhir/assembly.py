@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from oxywatch.formats.coded.feed import Feed
-from oxywatch.formats.coded.labels import SECOND_PROBE, skipped
+from oxywatch.formats.coded.labels import CONTRADICTED, SECOND_PROBE, skipped
 from oxywatch.formats.coded.probes import Offer
+from oxywatch.formats.coded.report import Report
 from oxywatch.formats.fhir.observations import Measurement, ResourceContent
 from oxywatch.formats.pseudonyms import Pseudonyms
 from oxywatch.monitor.sites import site_of
@@ -30,17 +31,25 @@ class GasSoFar:
 
 def sample_events(findings: Sequence[ResourceContent], feed: Feed) -> list[dict[str, Any]]:
     """All that is no gas. A value that gives way to another probe's is noted as skipped."""
-    offers = []
+    reports: dict[tuple[str, int], Report] = defaultdict(Report)
+    samples, offers = [], []
     for finding in findings:
         for one in (*finding.measurements, *finding.failed):
             if one.event != "gas":
-                sound = one.value is not None
-                offer = Offer.of(one.meaning, one.label, f"fhir {one.sender}", one.time_ms, sound)
-                offers.append((offer, one, finding))
+                report = reports[one.patient, one.time_ms // MINUTE_MS]
+                report.add(one.meaning, one.label, one.value, one.time_ms)
+                samples.append((one, finding, report))
+    for one, finding, report in samples:
+        meaning, sound = report.placed(one.meaning), one.value is not None
+        if report.contradicts(meaning, one.value, one.time_ms):
+            finding.skipped.append(skipped(one.label, CONTRADICTED, one.text))
+            sound = False
+        offer = Offer.of(meaning, one.label, f"fhir {one.sender}", one.time_ms, sound)
+        offers.append((offer, one, finding))
     offers.sort(key=lambda each: (each[0].time_ms // MINUTE_MS, each[0].precedence))
     events: dict[tuple[str, str, int], dict[str, Any]] = defaultdict(dict)
     for offer, one, finding in offers:
-        signal, value = one.meaning.signal, one.value
+        signal, value = offer.probe.signal, one.value
         if one.event == "case" and value is not None:
             if new := feed.new_sizes(one.patient, offer.probe.sender, {signal: value}):
                 events[one.event, one.patient, one.time_ms] |= new

@@ -113,11 +113,7 @@ class _Reader:
     ) -> None:
         self._labels, self._pseudonyms, self._feed, self._now_ms = labels, pseudonyms, feed, now_ms
         self._resources = references.by_name(bundle)
-        self._in_vital_panels: set[int] = set()
-        for entry in bundle.entry:
-            if isinstance(entry.resource, dict) and "hasMember" in entry.resource:
-                with suppress(InputError):
-                    self._note_panel(r4.read(r4.Observation, entry.resource))
+        self._panels = references.panels_in(bundle, self._resources)
 
     def finding(self, content: object) -> ResourceContent:
         found = ResourceContent()
@@ -129,21 +125,18 @@ class _Reader:
             elif "HTEST" in labels:
                 found.ignored = "labelled as test data"
             else:
-                in_panel = id(content) in self._in_vital_panels
-                self._observe(r4.read(r4.Observation, content), labels, in_panel, found)
+                panel = self._panels.get(id(content), [])
+                self._observe(r4.read(r4.Observation, content), labels, panel, found)
         except InputError as error:
             found.refusals.append(str(error))
         return found
 
-    def _note_panel(self, panel: r4.Observation) -> None:
-        if names_vital_signs(*panel.code.words()):
-            members = (
-                references.resolved(m, self._resources, "Observation") for m in panel.has_member
-            )
-            self._in_vital_panels |= {id(member) for member in members if member}
-
     def _observe(
-        self, observation: r4.Observation, labels: list[str], in_panel: bool, found: ResourceContent
+        self,
+        observation: r4.Observation,
+        labels: list[str],
+        panel: list[str],
+        found: ResourceContent,
     ) -> None:
         # 1. Which signals it holds.
         parts = self._parts(observation, found)
@@ -166,6 +159,7 @@ class _Reader:
         time_ms = self._time_ms(observation, specimen)
         record = references.patient_of(observation.subject, resources, self._pseudonyms)
         patient, standing = self._feed.stays.at(record, time_ms), _STANDINGS[observation.status]
+        in_panel = names_vital_signs(*panel)
         meanings = _in_company(observation, [sense.meaning for *_, sense in parts], in_panel)
         of_blood = specimen_name or any(meaning.event == "gas" for meaning in meanings)
         proper = (meaning.specimen for meaning in meanings if meaning.signal in GAS_PROPER)
@@ -174,6 +168,10 @@ class _Reader:
         except InputError as error:
             site = None
             found.refusals.append(str(error))
+        if of_blood and not site and not any(specimen.type.words()):
+            words += panel
+            with suppress(InputError):  # a report may hold both an arterial and a venous gas
+                site = site_of(*words)
         sender = references.device_of(observation.device) if parts[0][1].site else ""
         flags = [*labels, *observation.flags()]
         if specimen.status in ("unsatisfactory", "entered-in-error"):

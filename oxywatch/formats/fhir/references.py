@@ -2,6 +2,7 @@
 
 import re
 from collections import ChainMap
+from contextlib import suppress
 from typing import Any
 
 from oxywatch.errors import InputError
@@ -15,6 +16,7 @@ OWN_PATIENT_SYSTEM = "urn:oxywatch:patient"
 Resources = dict[str, Any] | ChainMap[str, Any]
 """Those of a Bundle, by each name that a reference may use."""
 
+_MAX_WORDS = 32
 _ADDRESS = re.compile(
     r"(?:^|/)((?:Patient|Specimen|Observation|Device|DeviceMetric)/[^/]+)(?:/_history/[^/]+)?$"
 )
@@ -32,6 +34,20 @@ def by_name(bundle: r4.Bundle) -> Resources:
 def resolved(link: r4.Reference, resources: Resources, *kinds: str) -> Resources:
     found = resources.get(link.reference) or resources.get(_address(link.reference), {})
     return found if found.get("resourceType") in kinds else {}
+
+
+def panels_in(bundle: r4.Bundle, resources: Resources) -> dict[int, list[str]]:
+    """For each member of a panel or a report, by its `id()`, the words that name those wholes."""
+    names: dict[int, list[str]] = {}
+    for entry in bundle.entry:
+        if isinstance(entry.resource, dict) and entry.resource.keys() & {"hasMember", "result"}:
+            with suppress(InputError):
+                panel = r4.read(r4.Panel, entry.resource)
+                words = panel.code.words()[:_MAX_WORDS]
+                for link in (*panel.has_member, *panel.result):
+                    if member := resolved(link, resources, "Observation"):
+                        names[id(member)] = [*names.get(id(member), ()), *words][:_MAX_WORDS]
+    return names
 
 
 def patient_of(subject: r4.Reference, resources: Resources, pseudonyms: Pseudonyms) -> str:

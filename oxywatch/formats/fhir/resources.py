@@ -104,6 +104,14 @@ class Observation(Component):
     modifier_extension: list[Any] = []
 
 
+class Panel(_Element):
+    """A DiagnosticReport, or an Observation that groups others."""
+
+    code: Concept = msgspec.field(default_factory=Concept)
+    has_member: list[Reference] = []
+    result: list[Reference] = []
+
+
 class PatientResource(_Element):
     identifier: list[Identifier] = []
 

@@ -9,8 +9,9 @@ from typing import Any
 
 from oxywatch.errors import InputError
 from oxywatch.formats.coded.feed import Feed
-from oxywatch.formats.coded.labels import NOT_OURS, SECOND_PROBE
+from oxywatch.formats.coded.labels import CONTRADICTED, NOT_OURS, SECOND_PROBE
 from oxywatch.formats.coded.probes import Offer
+from oxywatch.formats.coded.report import Report
 from oxywatch.formats.hl7.observations import Obx, Translation, flags_of, observations
 from oxywatch.formats.hl7.results import best_values, read_order, tests_the_analyser
 from oxywatch.formats.hl7.segments import Localise, Segment, first, groups, parse_time
@@ -22,6 +23,8 @@ from oxywatch.monitor.times import HORIZON_MS, to_ms
 _RESULTS = {"R01", "R30", "R31", "R32", ""}
 _DESCRIBE_THE_CASE = {"A01", "A02", "A04", "A06", "A08", "A12", "A13", "A17"}
 _ADMIT = {"A01", "A04", "A06"}
+_NAME_THE_VISIT = {"A01", "A02", "A06"}
+"""An inpatient's admission and moves. Some hospitals give each move a new number."""
 _MERGE = {"A18", "A34", "A36", "A40", "A47"}
 _PHASES = {"A01": "icu", "A13": "icu", "A03": "discharged", "A11": "discharged"}
 _SEXES = {"F": "female", "M": "male"}
@@ -102,8 +105,10 @@ class _Person:
     def add_movement(self, trigger: str) -> None:
         evn, visit = first(self._message, "EVN"), first(self._segments, "PV1")
         moment = self._time(evn.get(6) or evn.get(2))
-        if self._record:
-            self._follow(trigger, moment)
+        if self._record and self._is_of_another_visit(trigger, moment):
+            self._found.ignored = "it is about another visit than the patient's stay"
+            return
+        recorded = self._follow(trigger, moment) if self._record else {}
         # Records are tidied long after a discharge, and that must not bring the patient back.
         if trigger in _DESCRIBE_THE_CASE and not (trigger == "A08" and visit.get(45)):
             results = observations(self._segments, self._sender, self._feed.codes, self._found)
@@ -113,15 +118,29 @@ class _Person:
             sizes = best_values([o for o in results if o.meaning.event == "case"], self._found)
             sex = _SEXES.get(first(self._segments, "PID").get(8).upper())
             described = {k: v for k, v in {"bed": self._bed, "sex": sex}.items() if v}
-            self._add({"type": "case", **sizes, **described, **self._age(moment)}, moment)
+            case = {"type": "case", **sizes, **described, **self._age(moment), **recorded}
+            self._add(case, moment)
         if trigger in _PHASES:
             self._add({"type": "phase", "phase": _PHASES[trigger]}, moment)
 
-    def _follow(self, trigger: str, moment: datetime) -> None:
+    def _is_of_another_visit(self, trigger: str, moment: datetime) -> bool:
+        """Such as an X-ray appointment, or the emergency visit that is closed after admission."""
+        stays, time_ms = self._feed.stays, to_ms(moment)
+        stay = stays.at(self._record, time_ms)
+        opens_a_stay = trigger in _ADMIT and not stays.is_in_care(stay, time_ms)
+        if opens_a_stay or trigger in _NAME_THE_VISIT or trigger in _MERGE:
+            return False
+        return stays.is_another_visit(stay, self._visit())
+
+    def _visit(self) -> str:
+        number = first(self._segments, "PV1").get(19)
+        return number and self._pseudonyms.sample(number)
+
+    def _follow(self, trigger: str, moment: datetime) -> dict[str, str]:
+        """Gives what the case event must record."""
         stays, time_ms, drafts = self._feed.stays, to_ms(moment), []
         if trigger in _ADMIT:
-            visit = first(self._segments, "PV1").get(19) if trigger == "A01" else ""
-            drafts = stays.admit(self._record, time_ms, visit and self._pseudonyms.sample(visit))
+            drafts = stays.admit(self._record, time_ms, self._visit() if trigger == "A01" else "")
         elif trigger in _MERGE:
             if not (former := _record_number(first(self._segments, "MRG"), 1, 4)):
                 raise InputError("the merge names no former patient in MRG-1")
@@ -130,11 +149,13 @@ class _Person:
             ended_ms = time_ms if _PHASES[trigger] == "discharged" else None
             stays.discharge(stays.at(self._record, time_ms), ended_ms)
         self._found.events += [draft | {"time": moment} for draft in drafts]
+        if trigger in _NAME_THE_VISIT and (visit := self._visit()):
+            return stays.name_visit(stays.at(self._record, time_ms), visit, time_ms)
+        return {}
 
     def _follow_visit(self) -> None:
-        visit, time = first(self._segments, "PV1").get(19), first(self._segments, "OBR").get(7)
+        visit, time = self._visit(), first(self._segments, "OBR").get(7)
         if visit and self._record and (moment := self._time_or_refusal(time, quietly=True)):
-            visit = self._pseudonyms.sample(visit)
             drafts = self._feed.stays.reported(self._record, to_ms(moment), self._sender, visit)
             self._found.events += [draft | {"time": moment} for draft in drafts]
 
@@ -147,14 +168,21 @@ class _Person:
         self._add(gas, moment)
 
     def _add_samples(self, results: list[Obx]) -> None:
-        offers = []
+        timed, offers, report = [], [], Report()
         for o in results:
             if moment := self._time_or_refusal(o.time, quietly=o.value is None):
-                sound = o.value is not None and not SIGNALS[o.meaning.signal].refusal(o.value)
-                if o.value is not None and not sound:  # `Intake` refuses it, and keeps the reason
-                    self._add({"type": o.meaning.event, o.meaning.signal: o.value}, moment)
-                offer = Offer.of(o.meaning, o.label, self._sender, to_ms(moment), sound)
-                offers.append((offer, o, moment))
+                timed.append((o, moment))
+                report.add(o.meaning, o.label, o.value, to_ms(moment))
+        for sent, moment in timed:
+            o = sent._replace(meaning=report.placed(sent.meaning))
+            sound = o.value is not None and not SIGNALS[o.meaning.signal].refusal(o.value)
+            if o.value is not None and not sound:  # `Intake` refuses it, and keeps the reason
+                self._add({"type": o.meaning.event, o.meaning.signal: o.value}, moment)
+            if report.contradicts(o.meaning, o.value, to_ms(moment)):
+                o.skip(CONTRADICTED, self._found)
+                sound = False
+            offer = Offer.of(o.meaning, o.label, self._sender, to_ms(moment), sound)
+            offers.append((offer, o, moment))
         together: dict[tuple[str, datetime], dict[str, Any]] = {}
         for offer, o, moment in sorted(offers, key=lambda each: each[0].precedence):
             kept_ms = self._feed.probes.take(self._name(moment), offer)

@@ -11,7 +11,7 @@ from oxywatch.formats.coded.code_map import IGNORED, CodeMap, Sense
 from oxywatch.formats.coded.flags import bound_in, doubt_in
 from oxywatch.formats.coded.labels import NOT_OURS, UNKNOWN, Label, SentCode, Skipped, skipped
 from oxywatch.formats.hl7.segments import Segment, first
-from oxywatch.formats.vocabulary.codes import Meaning, plain_code
+from oxywatch.formats.vocabulary.codes import Meaning, entry_of, plain_code
 from oxywatch.formats.vocabulary.values import value_of
 from oxywatch.monitor.signals import SIGNALS
 
@@ -24,6 +24,8 @@ _RADIOMETER_ORIGINS = ("M", "C", "I", "E")
 _RADIOMETER_DEFAULT = "D"
 """A value that nobody entered."""
 _WAVEFORMS = ("NA", "MA", "CD", "ED")
+_NUMBERED = re.compile(r"(?<![Oo_])\d$")
+"""Neither rSO2 nor a reference name is."""
 _PDS_MODULE = re.compile(r"21\d\d")
 _PDS_NO_VALUE = re.compile(r"-100(\.0*)?")
 
@@ -115,7 +117,17 @@ def _label(obx: Segment, from_mindray: bool) -> Label:
         elif text in _RADIOMETER_ORIGINS:
             codes = (SentCode(code, "Radiometer"),)
     site, method = (tuple(filter(None, obx.parts(number)[:2])) for number in (20, 17))
-    return Label(codes, "" if channel == "0" else channel, site, method)
+    if channel in ("", "0"):
+        channel = next((code.text for code in codes if _numbers_a_probe(code)), "")
+    elif channel[0].isalpha():  # such as "Skin" or "Left"
+        method += (channel,)
+    return Label(codes, channel, site, method, "" if channel else obx.get(18))
+
+
+def _numbers_a_probe(code: SentCode) -> bool:
+    """As T1 and T2 do, under a code that does not say where the probe lies."""
+    entry = entry_of(code.code, code.system)
+    return bool(entry and entry.anywhere and _NUMBERED.search(code.text))
 
 
 def _by_name(label: Label, codes: CodeMap) -> Sense | None:
@@ -162,6 +174,8 @@ def _value(
     try:
         if sum(map(bool, obx.parts(5)[1:])) > 1:
             raise InputError(f"{signal} is not a number")
+        if any(any(repeat) for repeat in obx.repeats(5)[1:]):
+            raise InputError(f"{signal} has several values in one OBX")
         number = text.lstrip("? ")
         bound = "" if number[:1] in "<>" else bound_in(flags)
         return value_of(signal, bound + number, *sense.units(*units))

@@ -26,6 +26,7 @@ class Meaning(NamedTuple):
     prefer: str = ""
     in_a_gas: str = ""
     among_vitals: str = ""
+    in_a_pair: str = ""
 
     @property
     def event(self) -> str:

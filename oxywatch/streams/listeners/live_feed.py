@@ -57,7 +57,7 @@ class LiveFeed:
             aside, probes.newly_set_aside = probes.newly_set_aside, []
         notes = (_note_of(*each) for each in aside)
         stated = [
-            event | {"source": source} | ({"by": _AUTHOR} if event["type"] == "mark" else {})
+            event | {"source": source} | ({"by": _AUTHOR} if _is_to_recall(event) else {})
             for event in (*events, *notes)
         ]
         try:
@@ -85,7 +85,10 @@ class LiveFeed:
                 phase, since = self._phases[stay] = phases[-1]
                 self._feed.stays.discharge(stay, parse_ms(since) if phase == "discharged" else None)
             own = (row for row in rows if row.get("by") == _AUTHOR)
-            notes += [(parse_ms(row["time"]), stay, row.get("text", "")) for row in own]
+            notes += [
+                (parse_ms(row["time"]), stay, row.get("reason") or row.get("text", ""))
+                for row in own
+            ]
         self._versions = versions
         for time_ms, stay, text in sorted(notes):
             self._feed.stays.recall(stay, text, time_ms)
@@ -97,6 +100,10 @@ class LiveFeed:
         cases = self._host.rows.read(LIVE, stay, "cases", 1)
         facts = sum(name in case for case in cases for name in ("bed", "circulation", "limits"))
         return (stay in self._versions) + len(cases) + facts
+
+
+def _is_to_recall(event: dict[str, Any]) -> bool:
+    return event["type"] == "mark" or (event["type"] == "case" and "reason" in event)
 
 
 def _note_of(patient: str, probe: Probe, time_ms: int) -> dict[str, Any]:

@@ -21,9 +21,11 @@ def stamp(minute):
     return f"{START + timedelta(minutes=minute):%Y%m%d%H%M%S%z}"
 
 
-def obx(code, value, unit="", channel="", flag="", status="F", site="", minute=None):
+def obx(code, value, unit="", channel="", flag="", status="F", site="", minute=None, device=""):
     time = "" if minute is None else stamp(minute)
-    return f"OBX||NM|{code}|{channel}|{value}|{unit}||{flag}|||{status}|||{time}||||||{site}"
+    return (
+        f"OBX||NM|{code}|{channel}|{value}|{unit}||{flag}|||{status}|||{time}||||{device}||{site}"
+    )
 
 
 def oru(minute, *rows, order="", specimen="", record=RECORD, bed="", sender="MON"):

@@ -48,6 +48,31 @@ VITAL = [{"coding": [{"code": "vital-signs"}]}]
         ("LAC^Lactate^L^2520-5^^LN", "", "mmol/L", None),
         ("LAC^Lactate^L^99999-3^^LN", "", "mmol/L", None),
         ("LAC^Lactate, pleural^L", "", "mmol/L", None),
+        ("8478-0^^LN^X1^PAPm^L", "", "mmHg", None),
+        ("8478-0^^LN^X1^CPP^L", "", "mmHg", None),
+        ("8478-0^^LN^X1^IAP bladder^L", "", "mmHg", None),
+        ("8478-0^^LN^X1^P2 ART^L", "", "mmHg", "map_mmhg"),
+        ("59408-5^SpO2 (Masimo SET)^LN", "", "%", "spo2_pct"),
+        ("8310-5^Perioperative temperature^LN", "", "Cel", "temp_c"),
+        ("8480-6^^LN^PAPs^^L", "", "mmHg", None),
+        ("8478-0^^LN^X1^ABPm^L", "", "mmHg", "map_mmhg"),
+        ("8478-0^^LN^X1^CVPm^L", "", "mmHg", "cvp_mmhg"),
+        ("8478-0^^LN^X1^LAPm^L", "", "mmHg", "atrial_mmhg"),
+        ("150344^Tperiph^MDC", "", "Cel", None),
+        ("150344^Tmyo^MDC", "", "Cel", None),
+        ("150344^Hauttemperatur^MDC", "", "Cel", None),
+        ("150344^SkinTemp^MDC", "", "Cel", None),
+        ("150344^Temp2 set point^MDC", "", "Cel", None),
+        ("150344^Trect^MDC", "", "Cel", "temp_c"),
+        ("150456^^MDC", "^Left foot", "%", "spo2_pct"),
+        ("150688^rSO2 L^MDC", "", "%", "nirs_left_pct"),
+        ("150456^SpO2 low alarm limit^MDC", "", "%", None),
+        ("150039^MAP target^MDC", "", "mmHg", None),
+        ("8867-4^Pacemaker set rate^LN", "", "/min", None),
+        ("8867-4^^LN^8873-2^Heart rate 24 hour maximum^LN", "", "/min", None),
+        ("3150-0^FiO2 sweep gas^LN", "", "%", None),
+        ("11557-6^Transcutaneous pCO2^LN", "", "mmHg", None),
+        ("718-7^Plasma free Hb^LN", "", "g/dL", None),
     ],
 )
 def test_the_most_specific_code_or_site_decides_by_either_route(tmp_path, code, site, unit, signal):
@@ -235,3 +260,46 @@ def test_a_waveform_is_skipped_and_costs_no_refusal(tmp_path):
     found = from_hl7(tmp_path, oru(0, HR, "OBX||NA|150084^^MDC||4^5^7^6"))
 
     assert (measured(found), found.reasons) == ([{"hr_bpm": 131}], [])
+
+
+@pytest.mark.parametrize(
+    ("row", "expected"),
+    [
+        (obx("150344^^MDC", 29, "Cel", "Skin"), []),
+        (obx("150688^^MDC", 29, "%", "Right"), [{"nirs_right_pct": 29}]),
+        (obx("150456^^MDC", "96~68", "%"), []),
+    ],
+)
+def test_a_channels_words_count_and_a_repeated_value_is_refused(tmp_path, row, expected):
+    found = from_hl7(tmp_path, oru(0, row))
+
+    assert measured(found) == expected
+    assert expected or "not used" in found.said or found.reasons
+
+
+@pytest.mark.parametrize(
+    ("kind", "members"), [("DiagnosticReport", "result"), ("Observation", "hasMember")]
+)
+@pytest.mark.parametrize(
+    ("name", "code", "expected"),
+    [
+        ("Gas panel - Arterial blood", "11558-4", [{"site": "arterial", "ph": 7.1}]),
+        ("Gas panel - Arterial blood", "2746-6", [{"site": "other", "ph": 7.1}]),
+        ("Arterial or venous gas", "11558-4", [{"ph": 7.1}]),
+        ("Pleural fluid panel", "11558-4", []),
+    ],
+)
+def test_a_report_or_panel_describes_its_members(tmp_path, kind, members, name, code, expected):
+    whole = {
+        "resourceType": kind,
+        "code": {"text": name},
+        members: [{"reference": "Observation/a"}],
+    }
+
+    assert measured(from_fhir(tmp_path, whole, observed(f"LN:{code}", 7.1, id="a"))) == expected
+
+
+def test_a_set_fio2_is_the_fio2(tmp_path):
+    found = from_hl7(tmp_path, oru(0, obx("3150-0^FiO2 setting^LN", 40, "%")))
+
+    assert measured(found) == [{"fio2": 0.4}]

@@ -3,7 +3,7 @@
 import pytest
 
 from oxywatch.replay.scoring import score
-from tests.formats.coded.senders import from_fhir, from_hl7, observed, obx, oru
+from tests.formats.coded.senders import from_fhir, from_hl7, measured, observed, obx, oru
 from tests.stories import kit, minutes
 
 
@@ -93,3 +93,63 @@ def test_in_fhir_the_line_and_the_first_probe_stand_in_any_order(tmp_path):
     )
 
     assert (by_minute(found, "map_mmhg"), by_minute(found, "temp_c")) == ({0: 38}, {0: 36.9})
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (obx("150344^T1^MDC", 37, "Cel"), obx("150344^T2^MDC", 28, "Cel")),
+        (obx("150344^^MDC", 37, "Cel", device="A"), obx("150344^^MDC", 28, "Cel", device="B")),
+    ],
+)
+def test_with_no_channel_a_label_or_a_device_tells_probes_apart(tmp_path, first, second):
+    story = oru(0, first, second), oru(1, second), oru(30, second), oru(31, first)
+
+    assert by_minute(from_hl7(tmp_path, *story), "temp_c") == {0: 37, 31: 37}
+
+
+def test_another_monitor_behind_one_gateway_takes_over(tmp_path):
+    story = [(0, 37, "A"), (1, 38, "B"), (2, 39, "B")]
+    messages = (oru(m, obx("150344^^MDC", value, "Cel", device=name)) for m, value, name in story)
+
+    assert by_minute(from_hl7(tmp_path, *messages), "temp_c") == {0: 37, 2: 39}
+
+
+@pytest.mark.parametrize(
+    ("failed", "expected"),
+    [([obx("150456^^MDC", "", "%", "1", flag="INV")], {1: 60, 2: 60}), ([], {2: 60})],
+)
+def test_a_second_oximeter_follows_a_failed_one_promptly(tmp_path, failed, expected):
+    second = obx("150456^^MDC", 60, "%", "2")
+    story = oru(0, obx("150456^^MDC", 96, "%", "1")), *(oru(m, *failed, second) for m in (1, 2))
+
+    assert by_minute(from_hl7(tmp_path, *story), "spo2_pct") == {0: 96} | expected
+
+
+@pytest.mark.parametrize(
+    ("code", "pulse", "minute", "expected"),
+    [("149530", 120, 1, 120), ("149530", 0, 1, 0), ("149546", 120, 1, 0), ("149530", 120, 0, 0)],
+    ids=["a pulse", "no pulse", "a cuff's last pulse", "an earlier pulse"],
+)
+def test_a_heart_rate_of_zero_stands_unless_a_pulse_contradicts_it(
+    tmp_path, code, pulse, minute, expected
+):
+    rates = [("147842", 118, 0), ("147842", 0, 1), (code, pulse, minute)]
+    rows = (obx(f"{c}^^MDC", rate, "/min", minute=m) for c, rate, m in rates)
+    resources = (observed(f"MDC:{c}", rate, "/min", m) for c, rate, m in rates)
+
+    for found in (from_hl7(tmp_path, oru(1, *rows)), from_fhir(tmp_path, *resources)):
+        assert by_minute(found, "hr_bpm") == {0: 118, 1: expected}
+        assert ("'MDC|147842'" in found.said) == bool(expected)
+
+
+@pytest.mark.parametrize(
+    ("other", "signal"), [("Right hand", "spo2_pre_pct"), ("Left hand", "spo2_pct")]
+)
+def test_beside_another_oximeter_a_foots_is_postductal(tmp_path, other, signal):
+    probes = {other: 96, "Left foot": 68}
+    rows = (obx("150456^^MDC", value, "%", site=f"^{site}") for site, value in probes.items())
+    resources = (observed("LN:59408-5", v, "%", bodySite={"text": s}) for s, v in probes.items())
+
+    for found in (from_hl7(tmp_path, oru(0, *rows)), from_fhir(tmp_path, *resources)):
+        assert measured(found) == [{signal: 96, "spo2_post_pct": 68}]

@@ -4,6 +4,7 @@ import pytest
 
 from tests.formats.coded.senders import RECORD, adt, from_hl7, obx, oru, pseudonym
 from tests.formats.files import convert
+from tests.stories import at
 
 FIRST = pseudonym(RECORD)
 
@@ -87,3 +88,21 @@ def test_after_a_discharge_results_under_another_visit_number_open_a_stay(tmp_pa
     )
 
     assert rates(from_hl7(tmp_path, *story)) == {0: FIRST, 1: FIRST, 3: FIRST, 9: f"{FIRST}-2"}
+
+
+@pytest.mark.parametrize("trigger", ["A03", "A04", "A08", "A11", "A13"])
+def test_another_visit_neither_moves_nor_discharges_the_stay(tmp_path, trigger):
+    admitted = adt("A01", 0, visit="V2")
+    found = from_hl7(tmp_path, admitted, adt(trigger, 5, bed="XRAY", visit="V1"))
+
+    assert found.events == from_hl7(tmp_path, admitted).events
+    assert "another visit" in found.said
+
+
+@pytest.mark.parametrize("trigger", ["A02", "A06"])
+def test_an_inpatients_move_may_bring_a_new_visit_number(tmp_path, trigger):
+    story = adt("A01", 0, visit="V1"), adt(trigger, 5, bed="OR", visit="V2")
+    found = from_hl7(tmp_path, *story, adt("A03", 6, visit="V1"), adt("A03", 9, visit="V2"))
+
+    assert (found.values("bed"), found.values("phase")) == (["CICU 2", "OR"], ["icu", "discharged"])
+    assert (found.events[-1]["patient"], found.events[-1]["time"]) == (FIRST, at(9))

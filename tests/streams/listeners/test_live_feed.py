@@ -198,3 +198,14 @@ def test_many_channels_of_one_code_crowd_out_no_other_and_reach_no_metric(unit):
 
     assert "99ZED|Z2" in [each.code for each in unit.host.troubles.skipped.listed()]
     assert 'code="99ZED|Z1",source="MON",why="not known"} 400' in client.get("/metrics").text
+
+
+def test_a_stays_visit_is_known_after_a_restart(unit):
+    Receivers(unit).send(10, adt("A01", 10, visit="V2"))
+    Receivers(unit).send(11, adt("A02", 11, visit="V3"))
+    Receivers(unit).send(12, adt("A03", 12, visit="V2"))
+    phases = [row["what"] for row in unit.rows("events", FIRST) if row["kind"] == "phase"]
+    Receivers(unit).send(13, adt("A01", 13, visit="V4"))
+
+    assert phases == ["icu"]
+    assert f"{FIRST}-2" in unit.host.rows.patients("live")
