@@ -168,10 +168,11 @@ class _Reader:
         except InputError as error:
             site = None
             found.refusals.append(str(error))
-        if of_blood and not site and not any(specimen.type.words()):
-            words += panel
-            with suppress(InputError):  # a report may hold both an arterial and a venous gas
-                site = site_of(*words)
+        else:
+            if of_blood and not site and not any(specimen.type.words()):
+                words += panel
+                with suppress(InputError):  # a report may hold both an arterial and a venous gas
+                    site = site_of(*panel)
         sender = references.device_of(observation.device) if parts[0][1].site else ""
         flags = [*labels, *observation.flags()]
         if specimen.status in ("unsatisfactory", "entered-in-error"):

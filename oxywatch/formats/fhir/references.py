@@ -42,7 +42,7 @@ def panels_in(bundle: r4.Bundle, resources: Resources) -> dict[int, list[str]]:
     for entry in bundle.entry:
         if isinstance(entry.resource, dict) and entry.resource.keys() & {"hasMember", "result"}:
             with suppress(InputError):
-                panel = r4.read(r4.Panel, entry.resource)
+                panel = r4.read(r4.Grouping, entry.resource)
                 words = panel.code.words()[:_MAX_WORDS]
                 for link in (*panel.has_member, *panel.result):
                     if member := resolved(link, resources, "Observation"):

@@ -104,7 +104,7 @@ class Observation(Component):
     modifier_extension: list[Any] = []
 
 
-class Panel(_Element):
+class Grouping(_Element):
     """A DiagnosticReport, or an Observation that groups others."""
 
     code: Concept = msgspec.field(default_factory=Concept)
