@@ -166,7 +166,8 @@ class _Reader:
         try:
             site = site_of(*words, *proper) if of_blood else None
         except InputError as error:
-            site = None
+            # With no site, the gas would take that of its code, which is in doubt.
+            site = "other" if any(site_of(meaning.specimen) for meaning in meanings) else None
             found.refusals.append(str(error))
         else:
             if of_blood and not site and not any(specimen.type.words()):

@@ -159,7 +159,6 @@ def test_vital_signs_reach_a_patient_admitted_on_the_page(unit, client):
         ({"subject": {"reference": "Device/1"}}, "422", "no patient"),
         ({"focus": [{"reference": "Device/1"}]}, "422", "focus"),
         ({"status": "done"}, "422", "status"),
-        ({"bodySite": {"text": "femoral vein"}}, "422", "both arterial and venous"),
         ({"meta": {"security": [{"code": "HTEST"}]}}, "200", "test data"),
         ({"specimen": {"display": "QC level 2"}}, "200", "quality-control"),
         ({"dataAbsentReason": {"text": "clotted"}}, "200", "no result"),
@@ -172,6 +171,14 @@ def test_a_doubtful_entry_costs_only_itself(unit, client, elements, status, reas
     assert (doubtful["response"]["status"], sound["response"]["status"]) == (status, "200")
     assert reason in doubtful["response"]["outcome"]["issue"][0]["diagnostics"]
     assert gases(unit, "ph", "po2_mmhg") == [(7.38, None)]
+
+
+def test_an_arterial_code_from_a_vein_is_no_arterial_gas(unit, client):
+    entry = observation("2703-7", 80, "mm[Hg]", bodySite={"text": "femoral vein"})
+    [answer] = client.post("fhir", json=bundle(entry, kind="batch")).json()["entry"]
+
+    assert "both arterial and venous" in answer["response"]["outcome"]["issue"][0]["diagnostics"]
+    assert gases(unit, "site", "po2_mmhg") == [("other", 80)]
 
 
 def test_a_saturation_among_vital_signs_is_spo2_and_an_unknown_code_is_named(unit, client):
