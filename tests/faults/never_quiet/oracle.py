@@ -30,6 +30,8 @@ LIMITS = {  # The delay in minutes, then the limit of each child.
 }
 HYSTERESIS = 2
 DOUBTS = {"feed_stale", "clock_ahead", "clock_behind"}
+ESTIMATED = {"o2_extraction_high", "o2_extraction_climbing"}
+"""Clinical alerts from a model, which a low NIRS rightly raises. They stand in for no other."""
 
 SLACK_S = 80
 """A minute whose mean is part well, 5 s for the last to close, and the lag that is still live."""
@@ -168,7 +170,7 @@ class Oracle:
             self.checks["silences met by a feed in doubt"] += 1
         if now_s > max(self._sure_by_s[child], self._declared_s[child] + SILENCE_S):
             allowed = {"clock_ahead", "clock_behind"} if child in self.skewed else set()
-            stuck = standing - RULES.keys() - allowed
+            stuck = standing - RULES.keys() - ESTIMATED - allowed
             self._require(not stuck, f"{child}'s technical alert does not end", stuck)
 
     def _check_case(self, child, shown, now_s):
