@@ -16,7 +16,9 @@ from oxywatch.monitor.journal import Entry
 from oxywatch.monitor.samples import Samples
 from oxywatch.monitor.signals import POSITION, SAMPLED, SIGNALS
 
-NAMES = ("hr_bpm", "cvp_mmhg", "flow_l_min")
+VALUES = {"hr_bpm": (0, 7.25, 18), "cvp_mmhg": (-1.5, 0, 3.25), "flow_l_min": (6.5, 7, 7.25)}
+"""Close enough to be averaged, even where they share an instant."""
+NAMES = tuple(VALUES)
 
 
 def samples(values):
@@ -37,8 +39,8 @@ def test_means_and_windows_owe_nothing_to_order_repeats_or_archiving(seed, monke
     for _ in range(60):
         # From before 1970 to after it, on a grid coarse enough for repeats.
         new = [
-            (20_000 * rng.randint(-200, 200), rng.choice(NAMES), rng.choice([-1.5, 0, 7.25]))
-            for _ in range(rng.randint(1, 30))
+            (20_000 * rng.randint(-200, 200), name, rng.choice(VALUES[name]))
+            for name in rng.choices(NAMES, k=rng.randint(1, 30))
         ]
         assert (store.add(samples(new)) is None) == (known >= set(new))
         assert store.add(samples(new)) is None
