@@ -37,9 +37,10 @@ _BY_FIRST_BYTES = {
     "radiometer": rb"(?is)\A(?=.*sample #)(?=.*(sample type|error code))",
     "vscapture": rb"(?im)\b(ECG_HR\b.*\b(NIBP_Systolic|P1_Mean)|System ?Local ?Time)"
     rb"|\bRelative ?Time\b.*\bNOM[_ ]|^\W*Time\W+NOM_",
-    # A time, then 18 fields of exactly four characters. Or, saved as CSV, a time and a pH with no
-    # header above them, so that the reader can say what went wrong.
+    # A time, then 18 fields of exactly four characters. One saved as CSV is known too, so that
+    # the reader can say so: by a logger's stamp, or by a time and a pH with no header above them.
     "cdi500": rb"\d\d:\d\d:\d\d(\t[^\t\r\n]{4}){18}"
+    rb"|:\d\d\.\d{3}\] +\d\d:\d\d:\d\d\"?[,;]"
     rb"|\A(\xef\xbb\xbf)?[\s,;\"]*(\[\d[^\]]*\])?\W*\d\d?:\d\d:\d\d\"?[,;][\" ]*([67][.,]\d|--)",
 }
 _FHIR = rb'(?s)\A(\xef\xbb\xbf)?\s*[{\[].*"resourceType"\s*:'

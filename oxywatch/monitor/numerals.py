@@ -95,7 +95,12 @@ def record_number(cell: str) -> str:
                 "export them again as text"
             )
         return cell if digits[length:].strip("0") else digits.ljust(length, "0")[:length]
-    return re.sub(r"^(\d+)[.,]0$", r"\1", ungrouped(cell))
+    return without_point_zero(ungrouped(cell))
+
+
+def without_point_zero(name: str) -> str:
+    """A spreadsheet takes bed 3 for a number, and may save it as 3.0."""
+    return name[:-2] if name[-2:] in (".0", ",0") and name[:-2].isdecimal() else name
 
 
 def ungrouped(identifier: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from oxywatch.formats.spreadsheet.origin import GAS_TENSIONS, settle
 from oxywatch.formats.spreadsheet.rivals import best_of, trace_of
 from oxywatch.formats.spreadsheet.vocabulary import CHOICES, MEASURED
 from oxywatch.models.oxygen import Column
-from oxywatch.monitor.numerals import is_missing
+from oxywatch.monitor.numerals import is_missing, without_point_zero
 from oxywatch.monitor.signals import SIGNALS
 from oxywatch.monitor.times import MINUTE_MS, Integers, rfc3339
 from oxywatch.monitor.validation import quoted
@@ -80,7 +81,8 @@ class TimedSheet:
         for series in (series for series in self._table.series if series.name == role):
             cells = [cell for cell in set(series.cells) if not is_missing(cell)]
             cells = [c for c in cells if role != "site" or not self._names.unusable(c)]
-            words = {c: self._names.choice(role, c) if role in CHOICES else c for c in cells}
+            word_of = partial(self._names.choice, role) if role in CHOICES else without_point_zero
+            words = {cell: word_of(cell) for cell in cells}
             if unknown := sorted(cell for cell, word in words.items() if word is None):
                 self._intake.note(
                     f"{series.label!r} holds {', '.join(map(quoted, unknown[:10]))}, not one of "

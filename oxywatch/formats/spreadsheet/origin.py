@@ -82,6 +82,9 @@ def settle(
         else:
             kind = 'flows with no sign of a pump (name a pump\'s "Pump flow")'
             intake.skip(kind, flow.label, len(rest.rows))
+    of_circuit = not bedside or _any_label(_PUMP_COLUMN, table)
+    if pump and of_circuit and not _any_label(_WARD_COLUMN, table):
+        settled = [_without_blender(measure, pumped, intake) for measure in settled]
     if not pump and not present & _OXIMETRY:
         settled = [_as_oximetry(measure, measures, placed, intake) for measure in settled]
     return [measure for measure in settled if len(measure.rows)], pump
@@ -211,6 +214,15 @@ def _pumped_rows(named: Sequence[Measure], placed: Placed, phases: Mapping[int, 
         pumped &= placed.time_ms >= first_ms[placed.owner]
         pumped &= placed.time_ms <= last_ms[placed.owner]
     return pumped
+
+
+def _without_blender(measure: Measure, pumped: Flags, intake: FileIntake) -> Measure:
+    """A perfusionist's FiO2 is the oxygenator's, and would be held as the child's for hours."""
+    if measure.name != "fio2" or not key(measure.label).startswith("fio2"):
+        return measure
+    kind = 'values of an oxygenator (name a ventilator\'s "Set FiO2")'
+    intake.skip(kind, measure.label, int(pumped[measure.rows].sum()))
+    return measure.only(~pumped[measure.rows])
 
 
 def _as_oximetry(

@@ -20,7 +20,13 @@ from oxywatch.formats.vocabulary.names import key, track_of
 from oxywatch.formats.vocabulary.units import known_as
 from oxywatch.models.oxygen import Column
 from oxywatch.monitor.events import MAX_NAME
-from oxywatch.monitor.numerals import decimal_mark, is_missing, parse_number, record_number
+from oxywatch.monitor.numerals import (
+    decimal_mark,
+    is_missing,
+    parse_number,
+    record_number,
+    without_point_zero,
+)
 from oxywatch.monitor.times import DAY_MS, Integers
 from oxywatch.monitor.validation import EARLIEST_MS, LATEST_MS
 from oxywatch.settings import load_settings
@@ -35,7 +41,7 @@ _EXCEL_DAY_ZERO = re.compile(r"^(1899-12-3[01]|1900-01-01) ")
 def patient_column(table: Sheet) -> Series | None:
     """The column that tells patients apart, with record numbers turned into pseudonyms."""
     if column := table.column("patient"):
-        return column
+        return replace(column, cells=list(map(without_point_zero, column.cells)))
     records = table.column("record_number")
     if records and len(numbers := set(records.cells) - {""}) > 1:
         pseudonyms = load_pseudonyms(load_settings())

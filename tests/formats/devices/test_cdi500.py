@@ -86,3 +86,10 @@ def test_a_log_saved_again_as_csv_is_refused_with_the_cause(tmp_path, stamp, sep
     found = convert(written(tmp_path / "cdi.csv", "", line, line), timezone="UTC")
 
     assert "saved again as CSV" in found.recording.failures[0]
+
+
+def test_a_loggers_file_saved_as_csv_is_known_under_its_header(tmp_path):
+    line = f"[2026-04-14 15:57:00.175]  16:16:40\t{ARTERIAL}{VENOUS}".replace("\t", ",")
+    found = convert(written(tmp_path / "cdi.csv", "Time,pH,CO2,O2,TEMP", line), timezone="UTC")
+
+    assert "saved again as CSV" in found.recording.failures[0]

@@ -62,3 +62,26 @@ def test_a_fluid_in_a_headers_brackets_is_skipped_and_a_site_is_read(tmp_path):
     assert (found.values("lactate_mmol_l"), found.values("site")) == ([2.1], ["arterial"])
     assert (found.values("ph"), found.values("temp_c")) == ([], [36])
     assert "'Lactate (CSF)' (1), 'pH (urine)' (1)" in found.said
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "fio2"),
+    [
+        ("Pump flow (L/min),FiO2,MAP", "1.2,60,45", []),
+        ("Pump flow (L/min),Sweep,FiO2,HR", "1.2,0.5,60,90", []),
+        ("Pump flow (L/min),Set FiO2", "1.2,60", [0.6]),
+        ("ECMO flow (L/min),Sweep,FiO2,PEEP", "1.2,0.5,30,10", [0.3]),
+    ],
+)
+def test_an_oxygenators_fio2_is_not_the_childs(tmp_path, header, row, fio2):
+    found = convert(table(tmp_path, header, row))
+
+    assert (found.values("flow_l_min"), found.values("fio2")) == ([1.2], fio2)
+    assert ("of an oxygenator" in found.said) == (not fio2)
+
+
+def test_numbered_patients_beds_and_samples_survive_a_spreadsheet(tmp_path):
+    found = convert(table(tmp_path, "Patient,Bed,Sample,pH", "101.0,3.0,2843.0,7.3"))
+
+    assert set(found.values("patient")) == {"101"}
+    assert (found.values("bed"), found.values("sample")) == (["3"], ["2843"])
