@@ -14,8 +14,10 @@ from oxywatch.models.balance.physiology import UPTAKE_PER_DEGREE
 from oxywatch.monitor.alerts.watch import ESTIMATE_LASTS_MIN, Watch
 from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.chart.phases import Timeline
+from oxywatch.monitor.chart.specimens import VENOUS_SITES
 from oxywatch.monitor.chart.substitutes import served
 from oxywatch.monitor.signals import SIGNALS
+from oxywatch.monitor.times import MINUTE_MS
 
 _NOTABLE = {
     "nirs_left_pct": 6,
@@ -38,7 +40,8 @@ _NOW_MIN, _RARELY_MEASURED_MIN = 5, 960
 _WORTH_NAMING = 0.25
 """The least share of the rise for which a cause is named."""
 _USUAL_OER = 0.3
-_OLD_HB_MIN = 60
+_PULMONARY_VEIN_PCT = 97
+_OLD_HB_MIN, _NEW_GAS_MIN = 60, 30
 
 
 class _Change(NamedTuple):
@@ -53,14 +56,24 @@ def what_moved(watch: Watch, at: int) -> str:
     changes = {
         name: found for name in _NOTABLE if (found := _change(name, watch.chart, since, now))
     }
-    if changes.keys() <= {"hb_g_dl"} and not any(starmap(_is_notable, changes.items())):
-        return "No monitor is reporting, so the cause cannot be told."
-    moved = [_in_words(name, each) for name, each in changes.items() if _is_notable(name, each)]
-    said = f"Moved: {', '.join(moved)}." if moved else "No monitor has moved much."
-    causes, hb = _causes(changes, watch, at), changes.get("hb_g_dl")
+    moved = {name: change for name, change in changes.items() if _is_notable(name, change)}
+    said = _new_venous_gas(watch.chart, now)
+    if not moved:
+        silent = "is reporting" if changes.keys() <= {"hb_g_dl"} else "has moved much"
+        return f"{said}No monitor {silent}, so the cause cannot be told."
+    said += f"Moved: {', '.join(starmap(_in_words, moved.items()))}."
+    causes, hb = _causes(moved, watch, at), changes.get("hb_g_dl")
     unsure = causes[0] == "flow" and "Hb" not in causes and (not hb or hb.age_min > _OLD_HB_MIN)
     caveat = " Hb is not recent, and bleeding would look the same." if unsure else ""
     return f"{said} This points to {' and '.join(causes)}.{caveat}"
+
+
+def _new_venous_gas(chart: Chart, now: int) -> str:
+    for gas in reversed(chart.specimens):
+        recent = 0 <= now - gas.time_ms // MINUTE_MS <= _NEW_GAS_MIN
+        if recent and gas.standing and gas.site in VENOUS_SITES and gas.has("so2_pct"):
+            return f"A venous gas read {gas.value('so2_pct'):.0f}%. "
+    return ""
 
 
 def off_pump_since(timeline: Timeline, minute: int) -> int:
@@ -75,15 +88,18 @@ def off_pump_since(timeline: Timeline, minute: int) -> int:
 
 def _causes(changes: dict[str, _Change], watch: Watch, at: int) -> list[str]:
     """The largest first."""
+    oer, own = (float(watch.estimated(name)[at]) for name in ("oer_lasting", "oer_own"))
+    rise = float(np.fmax(log(oer / min(max(own, 0.1), _USUAL_OER)), 0.3))
     shares = {}
     if temp := changes.get("temp_c"):
-        shares["demand"] = UPTAKE_PER_DEGREE * (temp.now - min(temp.before, 37.5))
+        shares["demand"] = UPTAKE_PER_DEGREE * (temp.now - temp.before)
     if hb := changes.get("hb_g_dl"):
-        shares["Hb"] = log(max(hb.before, 10) / hb.now)
+        shares["Hb"] = log(hb.before / hb.now)
     if spo2 := changes.get("spo2_pct"):
-        shares["the lungs"] = log(spo2.before / spo2.now)
-    oer, own = watch.estimated("oer_lasting")[at], watch.estimated("oer_own")[at]
-    rise = float(np.fmax(np.log(oer / max(min(own, _USUAL_OER), 0.1)), 0.3))
+        # Where blue blood bypasses the lungs, a wider gap darkens the arteries by itself.
+        widened = float(np.fmax(oer * spo2.now / (max(own, 0.1) * spo2.before), 1))
+        expected = spo2.before - max(_PULMONARY_VEIN_PCT - spo2.before, 0) * (widened - 1)
+        shares["the lungs"] = log(max(expected, spo2.now) / spo2.now)
     shares["flow"] = rise - sum(max(share, 0) for share in shares.values())
     named = [cause for cause, share in shares.items() if share >= _WORTH_NAMING * rise]
     return sorted(named, key=lambda cause: -shares[cause])

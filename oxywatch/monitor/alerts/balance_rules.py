@@ -14,14 +14,16 @@ from oxywatch.monitor.alerts.rule import Condition, Rule, above
 from oxywatch.monitor.alerts.watch import Watch
 from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.chart.phases import Timeline
-from oxywatch.monitor.chart.specimens import Specimen
-from oxywatch.monitor.times import HOUR_MS, MINUTE_MS, Flags
+from oxywatch.monitor.chart.specimens import VENOUS_SITES, Specimen
+from oxywatch.monitor.times import HOUR_MS, MINUTE_MS, Flags, open_minute
 
 _NO_PUMP = ("pre_bypass", "post_bypass", "transport", "icu")
 
 _NOTABLE_OER = 0.35
 """Below this, the body has oxygen in hand, whatever else has changed."""
 _AMPLE_OER = 0.3
+_SURELY_FLOODED = 1.3
+"""The low end of the interval of Qp:Qs must be above this."""
 _RECENT_MIN = 60
 
 _LACTATE = "lactate_mmol_l"
@@ -38,9 +40,17 @@ def _in_full(watch: Watch, at: int) -> str:
     )
 
 
-def _is_seen(watch: Watch) -> Flags:
-    """With no news of the venous side the estimate drifts back to rest, and that is no recovery."""
-    return watch.estimated("venous_age_min") <= _RECENT_MIN
+def _over(recovered: Flags, breached: Flags, watch: Watch) -> Flags:
+    """With no news of the venous side the estimate drifts back to rest, and that is no recovery.
+    But once a gas is withdrawn or corrected, an alert stands only if it still breaches."""
+    amended = [
+        open_minute(each.gas.due_ms)
+        for each in watch.chart.specimens
+        if each.site in VENOUS_SITES and (not each.standing or each.gas.fields.get("revision"))
+    ]
+    seen = watch.estimated("venous_age_min") <= _RECENT_MIN
+    over: Flags = (recovered & seen) | (np.isin(watch.minute, amended) & ~breached)
+    return over
 
 
 def _extraction_high(watch: Watch, threshold: Threshold) -> Condition:
@@ -51,7 +61,7 @@ def _extraction_high(watch: Watch, threshold: Threshold) -> Condition:
         oer <= threshold.limit - threshold.hysteresis / 2
     )
     return high._replace(
-        cleared=(high.cleared | settled) & _is_seen(watch),
+        cleared=_over(high.cleared | settled, high.breached, watch),
         explain=lambda at: f"{high.explain(at)} {_in_full(watch, at)}",
     )
 
@@ -59,9 +69,10 @@ def _extraction_high(watch: Watch, threshold: Threshold) -> Condition:
 def _extraction_climbing(watch: Watch, threshold: Threshold) -> Condition:
     oer, own = watch.estimated("oer_lasting"), watch.estimated("oer_own")
     rise = above(oer - own, threshold, "", "")
+    climbing = rise.breached & (oer > _NOTABLE_OER)
     return Condition(
-        rise.breached & (oer > _NOTABLE_OER),
-        (rise.cleared | (oer <= _AMPLE_OER)) & _is_seen(watch),
+        climbing,
+        _over(rise.cleared | (oer <= _AMPLE_OER), climbing, watch),
         lambda at: (
             f"Estimated extraction has climbed to {oer[at]:.2f}, from this child's own "
             f"{own[at]:.2f}. {_in_full(watch, at)}"
@@ -73,10 +84,11 @@ def _overcirculation(watch: Watch, threshold: Threshold) -> Condition:
     qp_qs, low, high = map(watch.estimated, ("qp_qs", "qp_qs_lo", "qp_qs_hi"))
     oer = watch.estimated("oer_lasting")
     flooded = above(qp_qs, threshold, "", "")
+    harmful = flooded.breached & (low > _SURELY_FLOODED) & (oer > _NOTABLE_OER)
     unmixed = np.isnan(qp_qs) & ~np.isnan(oer)
     return Condition(
-        flooded.breached & (low > 1) & (oer > _NOTABLE_OER),
-        ((flooded.cleared | (oer <= _AMPLE_OER)) & _is_seen(watch)) | unmixed,
+        harmful,
+        _over(flooded.cleared | (oer <= _AMPLE_OER), harmful, watch) | unmixed,
         lambda at: (
             f"Estimated Qp:Qs is {qp_qs[at]:.1f} ({low[at]:.1f} to {high[at]:.1f}): the lungs may "
             f"be taking the body's flow. {_in_full(watch, at)}"

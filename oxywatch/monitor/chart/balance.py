@@ -36,7 +36,9 @@ _AGES_MIN = np.arange(FRESH_MIN + 1)[:, None]
 
 _MISLABELLED_ARTERIAL, _MISLABELLED_VENOUS = 20, 3
 """An arterial gas this far below SpO2, or a venous one no further, is from the other side."""
-_SPO2_LASTS_MIN = 50
+_MOST_OVER_READ = 0.3
+"""For each point that SpO2 is below 100."""
+_SPO2_LASTS_MIN, _JUST_BEFORE_MS = 50, 15 * MINUTE_MS
 _ADULT_DAYS = 18 * 365.25
 """In real adults after surgery, heart rate and pressure made the estimate worse."""
 _WIDEST_FICK_GAP = 80
@@ -162,7 +164,18 @@ def spo2_at(gas: Specimen, chart: Chart) -> float:
 
 
 def looks_arterial(gas: Specimen, chart: Chart) -> bool:
-    return spo2_at(gas, chart) - gas.value("so2_pct") <= _MISLABELLED_VENOUS
+    """Whether it is as high as an arterial gas just before, or as SpO2 less its over-reading."""
+    spo2_pct = spo2_at(gas, chart)
+    arterial_pct = [spo2_pct - _MOST_OVER_READ * (100 - spo2_pct)] + [
+        other.value("so2_pct")
+        for other in chart.specimens
+        if gas.time_ms - _JUST_BEFORE_MS <= other.time_ms // MINUTE_MS * MINUTE_MS <= gas.time_ms
+        and other.site == "arterial"
+        and other.standing
+        and other.has("so2_pct")
+        and not spo2_pct - other.value("so2_pct") > _MISLABELLED_ARTERIAL
+    ]
+    return any(each - gas.value("so2_pct") <= _MISLABELLED_VENOUS for each in arterial_pct)
 
 
 def _is_mixing(chart: Chart) -> Column:

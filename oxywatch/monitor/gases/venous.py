@@ -12,6 +12,7 @@ from oxywatch.monitor.times import MINUTE_MS
 
 PAIRED_MS = 15 * MINUTE_MS
 """An arterial gas that is drawn this close to a venous one makes a pair with it."""
+_LEFT_OUT = "so the estimate leaves it out"
 _OXIMETER_UNDER_READS = 8
 """An arterial gas any further above SpO2 is of another state, such as the pump just before."""
 
@@ -29,10 +30,12 @@ FIELDS = (
 
 
 def score_venous(gas: Specimen, chart: Chart, timeline: Timeline, model: Filter) -> Cells:
-    if gas.site not in VENOUS_SITES or not gas.has("so2_pct"):
+    if gas.site == "arterial" or not gas.has("so2_pct"):
         return {}
+    if gas.site not in VENOUS_SITES:
+        return {"reason": f"not known to be from the SVC or pulmonary artery, {_LEFT_OUT}"}
     if looks_arterial(gas, chart):
-        return {"reason": "too close to SpO2 to be venous, so the estimate leaves it out"}
+        return {"reason": f"too close to arterial blood to be venous, {_LEFT_OUT}"}
     so2_pct, cells = gas.value("so2_pct"), Cells()
     expected = expected_at(gas.time_ms, chart, timeline, model)
     if (predicted := expected["svo2_est_pct"]) == predicted:

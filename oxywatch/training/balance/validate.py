@@ -50,7 +50,7 @@ def validate_records(recording: Recording, kit: Kit, out: Path, report: Report) 
 
 _HOW = {
     "venous gases": ", each just before it was drawn",
-    "catheter": "; each fourth reading in turn is given as a gas, and the others are hidden",
+    "catheter": "; each reading is estimated three times, given only every fourth as a gas",
 }
 
 
@@ -81,7 +81,7 @@ def _accuracy(section: str, estimated: Estimated) -> Iterator[Finding]:
         return Finding(section, figure, "", ours, note)
 
     ours, carried = estimated.rmse_beside_last_gas()
-    beside = f"{ours:.2f} where the last gas, carried forward, gives {carried:.2f}"
+    beside = f"where a gas came before: ours {ours:.2f}, that gas carried forward {carried:.2f}"
     yield finding("RMSE, points", f"{estimated.rmse():.2f}", beside if carried == carried else "")
     yield finding("bias, points", f"{estimated.bias():+.1f}", "estimated minus true")
     yield finding("90% intervals cover", f"{estimated.coverage():.1%}")

@@ -1,6 +1,7 @@
 """The oxygen balance in intensive care, in Chromium."""
 
 import re
+from decimal import ROUND_HALF_UP, Decimal
 
 import pytest
 from playwright.sync_api import expect
@@ -11,6 +12,11 @@ from tests.stories import GAS, START, event, infant, phase, pump, vitals
 DASHES = "– –"
 NEWBORN = {"age_days": 5, "weight_kg": 3.2, "height_cm": 50, "circulation": "mixing"}
 BEDSIDE = {"spo2_pct": 80, "map_mmhg": 48, "nirs_left_pct": 58, "nirs_somatic_pct": 64}
+
+
+def shown(value, decimals=0):
+    """A browser rounds a half up, where Python rounds it to the even."""
+    return f"{Decimal(value).quantize(Decimal(10) ** -decimals, ROUND_HALF_UP)}"
 
 
 def send_a_norwood(unit):
@@ -28,7 +34,7 @@ def test_a_norwood_shows_the_estimate_and_how_it_did_at_the_last_gas(unit, open_
     send_a_norwood(unit)
     screen = open_screen(unit.serving.url, size)
     page, row = screen.page, unit.rows("minutes")[-1]
-    estimate = f"{row['svo2_est_pct']:.0f}"
+    estimate = shown(row["svo2_est_pct"])
     expect(screen.value("svo2_est_pct", screen.card("p1"))).to_have_text(estimate)
     for part in ("band", "measured", "estimate", "gases"):
         expect(screen.card("p1").locator(f"path.{part}")).to_have_attribute("d", re.compile("^M"))
@@ -39,9 +45,9 @@ def test_a_norwood_shows_the_estimate_and_how_it_did_at_the_last_gas(unit, open_
     balance = screen.panel("balance")
     expect(balance.locator("canvas")).to_be_visible()
     expect(screen.value("svo2_est_pct")).to_have_text(estimate)
-    expect(balance).to_contain_text(f"{row['svo2_est_lo']:.0f}–{row['svo2_est_hi']:.0f}")
+    expect(balance).to_contain_text(f"{shown(row['svo2_est_lo'])}–{shown(row['svo2_est_hi'])}")
     expect(screen.value("p_svo2_below_50")).to_contain_text("%")
-    expect(balance).to_contain_text(f"{row['qp_qs_lo']:.1f}–{row['qp_qs_hi']:.1f}")
+    expect(balance).to_contain_text(f"{shown(row['qp_qs_lo'], 1)}–{shown(row['qp_qs_hi'], 1)}")
     [predicted] = [round(g["predicted_so2_pct"]) for g in unit.rows("gases") if g["site"] == "svc"]
     for panel in (balance, screen.panel("handover")):
         expect(panel).to_contain_text(f"SVC 44%, 10 min ago. Predicted {predicted} ")

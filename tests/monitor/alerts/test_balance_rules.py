@@ -196,3 +196,21 @@ def test_time_alone_ends_no_alert_and_gases_alone_name_no_cause():
     assert episodes(scored(adult, *story), HIGH) == [(135, None)]
     [alert] = alerts(scored(adult, *gases), HIGH)
     assert alert["message"].endswith("No monitor is reporting, so the cause cannot be told.")
+
+
+def test_withdrawing_the_gas_ends_its_alert_though_extraction_is_near_the_limit():
+    withdrawal = event("gas", 100, received=130, sample="slip", withdrawn=True)
+    story = course(200, svo2=47), venous(100, 15, sample="slip"), withdrawal
+
+    tables = scored(NORWOOD, *story)
+    assert episodes(tables, HIGH)[-1] == (105, 130)
+    assert (
+        "A venous gas read 15%. No monitor has moved much, so" in alerts(tables, HIGH)[0]["message"]
+    )
+
+
+def test_saturation_that_falls_only_because_darker_blood_mixes_in_is_not_put_down_to_the_lungs():
+    """Both flows fall alike, so both gaps widen by 70%: 17 to 29, and 25 to 42."""
+    story = course(sao2=(80, 68), svo2=(55, 26), hr_bpm=(150, 190))
+
+    assert alerts(scored(NORWOOD, story), HIGH)[-1]["message"].endswith("This points to flow.")

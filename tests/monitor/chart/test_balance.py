@@ -296,7 +296,7 @@ def test_a_gas_that_is_set_aside_says_so_and_is_no_error_of_the_model():
     gas = scored(NORWOOD, bedside(0, 60), venous(50, 79)).rows("gases")[0]
 
     assert "so2_error_pct" not in gas
-    assert gas["reason"].startswith("too close to SpO2")
+    assert gas["reason"].startswith("too close to arterial")
 
 
 def test_a_gas_from_the_pump_makes_no_pair_with_one_from_the_blue_child_after_it():
@@ -317,3 +317,16 @@ def test_neither_a_false_start_nor_the_pump_sets_the_unmarked_baseline(before):
     story = before, bedside(30, 60, nirs_left_pct=70), bedside(60, 70, nirs_left_pct=52.5)
 
     assert minutes(scored(NORWOOD, *story))[65]["nirs_drop_pct"] == 25
+
+
+@pytest.mark.parametrize("gases", [[venous(50, 66)], [venous(50, 58), arterial(50, 59)]])
+def test_arterial_blood_labelled_venous_is_set_aside_though_the_oximeter_reads_high(gases):
+    tables = scored(NORWOOD, bedside(0, 60, spo2_pct=73), venous(10, 30), gases)
+
+    assert minutes(tables)[55]["svo2_est_pct"] < 35
+
+
+def test_a_vein_that_is_not_central_says_why_it_is_not_used():
+    [gas] = scored(NORWOOD, bedside(0, 60), venous(50, 40, site="other")).rows("gases")
+
+    assert "SVC" in gas["reason"]

@@ -67,6 +67,9 @@ function refusals({ rejected }) {
   return rejected.length > 0 && panel("rejected", "Refused input", table(["Received", "Reason", "Source"], newest(rejected).map(row)));
 }
 
+/** A venous gas is also issued again when what was predicted for it, or its pair, changes. */
+const isCorrected = (gas) => gas.revision > 1 && gas.status !== "withdrawn" && !("predicted_so2_pct" in gas || "gap_pct" in gas);
+
 function gases(bed, stay) {
   const scores = new Map(stay.vq.map((score) => [`${score.time} ${score.sample}`, score]));
   const scored = (gas) => ({ ...(gas.site === "arterial" && scores.get(`${gas.time} ${gas.sample}`)), ...gas });
@@ -77,10 +80,10 @@ function gases(bed, stay) {
     const action = canWrite() && h("button", { onclick: () => withdrawGas(bed, gas) }, "Withdraw");
     return h("tr", { key: `${gas.time} ${gas.index}`, class: withdrawn && "withdrawn" }, cells(
       moment(gas.time, now()),
-      dotted(moment(gas.received, now()), gas.revision > 1 && !withdrawn && "corrected"),
+      dotted(moment(gas.received, now()), isCorrected(gas) && "corrected"),
       SITES[gas.site] ?? "Unknown",
       ...columns.map((name) => (name in gas ? figure(gas, name) : "")),
-      withdrawn ? capital(gas.reason ?? "withdrawn") : action));
+      withdrawn ? capital(gas.reason ?? "withdrawn") : [action, gas.reason && h("small", ` ${capital(gas.reason)}`)]));
   };
   return panel("gases", "Blood gases",
     table(["Drawn", "Reported", "Site", ...columns.map((name) => (name === "shunt_pct" ? withUnit(name) : labelOf(name))), ""], shown.map(row)),
