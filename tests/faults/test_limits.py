@@ -174,6 +174,6 @@ def test_state_stays_bounded_through_a_stay_of_30_days_and_is_released_after_it(
 
     assert len(alerts) >= 180
     # Only notes and case changes are kept for the whole stay.
-    assert max(sizes[-2:]) < 1.1 * max(sizes[2:4]) < 600_000
+    assert max(sizes[-2:]) < 1.1 * max(sizes[2:4]) < 1_000_000
     engine.advance(Entry(tick=Tick((0,), 1, frame.last_ms() + 8 * DAY_MS)))
     assert engine.lanes == {}

@@ -42,7 +42,7 @@ _SPO2_LASTS_MIN, _JUST_BEFORE_MS = 50, 15 * MINUTE_MS
 _ADULT_DAYS = 18 * 365.25
 """In real adults after surgery, heart rate and pressure made the estimate worse."""
 _WIDEST_FICK_GAP = 80
-_KEPT_EVERY_MIN, _ALL_KEPT = 30, 5
+_KEPT_EVERY_MIN, _ALL_KEPT = 60, 4
 _ECMO = PHASES.index("ecmo")
 _DECIMALS = {"svo2": 1, "oer": 3, "qp": 2}
 """By a column's first word. With more, one late sample would revise hours of rows."""
@@ -183,7 +183,7 @@ def _is_mixing(chart: Chart) -> Column:
 
 
 def _keep(chart: Chart, waypoints: list[Waypoint]) -> None:
-    """The last few, and the last of each half hour, so that a revision has somewhere to start."""
+    """The last few, and the last of each hour, so that a revision has somewhere to start."""
     known = chart.balance[-1].before if chart.balance else Waypoint().before
     if newer := [each for each in waypoints if each.before > known]:
         kept = chart.balance + newer

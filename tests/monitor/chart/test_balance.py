@@ -249,7 +249,7 @@ def test_frames_and_restarts_change_nothing_over_two_days():
         if rng.random() < 0.1:
             engine = Engine.restore(kit(), engine.snapshot())
     [lane] = engine.lanes.values()
-    assert len(lane.state.chart.balance) < 60
+    assert len(lane.state.chart.balance) < 35
     results.extend(engine.advance(Entry(player.until(player.end_ms))))
 
     whole, cut = scored(events), last_revisions(results)
