@@ -31,6 +31,8 @@ _SHARES = _OF_THE_FIVE / np.maximum(_OF_THE_FIVE.sum(axis=1, keepdims=True), 1)
 
 _DOUBT = 1.3
 """With it, a wrong cause passes 80% in 1 in 150 of the training simulator's children."""
+_SUREST = 0.95
+"""One moved transducer, or a cause that the model does not know, can mislead it entirely."""
 
 
 def discounted(probability: float) -> float:
@@ -38,7 +40,7 @@ def discounted(probability: float) -> float:
     if probability <= 0.5:
         return probability
     against = max(1 - probability, 0) / probability
-    return float(1 / (1 + against ** (1 / _DOUBT)))
+    return min(float(1 / (1 + against ** (1 / _DOUBT))), _SUREST)
 
 
 @dataclass(frozen=True, slots=True)

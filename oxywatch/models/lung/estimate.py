@@ -11,6 +11,7 @@ from oxywatch.models.lung.inputs import (
     Cases,
     Flags,
     at_sea_level,
+    breaks_fick,
     doubts,
     dry_mmhg,
     refusals,
@@ -31,6 +32,7 @@ DILUTED = "capnography set aside: unperfused lung dilutes it"
 AT_THE_LIMIT = "shunt is at the top of the model's range, and may be larger"
 USUAL_VCO2 = "no calorimetry: cardiac output is set against the usual VCO2 for this size"
 OLD_FIO2 = "FiO2 may have changed since it was recorded, which widens the intervals"
+DISAGREE = "cardiac output and venous saturation disagree, which widens the intervals"
 FORMAT_1 = "this model knows only log-normal lungs and no venous blood: run `train vq` again"
 _TOO_THIN = "this model knows no air so thin: run `train vq` again"
 
@@ -90,6 +92,7 @@ def estimate(cases: Cases, network: VqNetwork, usual_vco2: Column | float = np.n
 
     used = {name: ~np.isnan(cases[name]) for name in MEASUREMENTS}
     notes[OLD_FIO2] = cases["fio2_age_min"] > FIO2_CERTAIN_MIN
+    notes[DISAGREE] = breaks_fick(cases)
     notes[USUAL_VCO2] = guessed & used[VCO2]
     used[VCO2] &= ~guessed
     notes[WITHHELD] = ~np.any([used[name] for name in _SHOW_SPREAD], axis=0)
@@ -115,7 +118,11 @@ def _predict(cases: Cases, network: VqNetwork, guessed: Flags) -> dict[str, Colu
 
 
 def _alternatives(cases: Cases, guessed: Flags) -> Iterator[Cases]:
-    """The same cases, with other values for an unknown Hb, a guessed VCO2 or an old FiO2."""
+    """The same cases, with other values for an unknown Hb, a guessed VCO2 or an old FiO2, and
+    with each of two inputs that disagree left out."""
+    if (disagree := breaks_fick(cases)).any():
+        yield without(cases, ("svo2_pct",), disagree)
+        yield without(cases, (VCO2, "cardiac_output_l_min"), disagree)
     if (unknown := np.isnan(cases["hb_g_dl"])).any():
         for hb in _USUAL_HB_G_DL:
             yield {**cases, "hb_g_dl": np.where(unknown, hb, cases["hb_g_dl"])}

@@ -57,6 +57,9 @@ _RANGES = {
 }
 _MAX_BASE_EXCESS_MMOL_L = 32.0
 _USUAL_ADULT_BSA_M2 = 1.9
+_USUAL_HB_G_DL = 12.0
+_CO2_PER_O2 = (0.5, 1.35)
+"""An RQ of 0.7 to 1, with about three SDs of error in output and VCO2."""
 
 
 def refusals(cases: Cases) -> list[str]:
@@ -133,6 +136,22 @@ def doubts(cases: Cases) -> dict[tuple[str, ...], Flags]:
         names: ~fits & ~np.isnan([cases[name] for name in names]).all(axis=0)
         for names, fits in plausible.items()
     }
+
+
+def breaks_fick(cases: Cases) -> Flags:
+    """Where output, VCO2 and venous saturation cannot all be right, even at any steady RQ."""
+    hb_g_dl = np.where(np.isnan(cases["hb_g_dl"]), _USUAL_HB_G_DL, cases["hb_g_dl"])
+    so2_pct, svo2_pct = arterial_so2_pct(cases), cases["svo2_pct"]
+    sd_pct = np.where(
+        np.isnan(cases["svo2_sd_pct"]), caval_sd_pct(so2_pct - svo2_pct), cases["svo2_sd_pct"]
+    )
+    least, most = (
+        10 * venous_gap_ml_dl(hb_g_dl, so2_pct / 100, cases["po2_mmhg"], pct / 100)
+        for pct in (svo2_pct + 2 * sd_pct, svo2_pct - 2 * sd_pct)
+    )
+    low, high = _CO2_PER_O2
+    apart: Flags = (co2_load_ml_l(cases) < low * least) | (co2_load_ml_l(cases) > high * most)
+    return apart
 
 
 def dry_mmhg(cases: Cases, warmth_c: Column | float = 0.0) -> Column:

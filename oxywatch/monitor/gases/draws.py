@@ -36,3 +36,5 @@ class Draw(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     """The last value of a `WINDOWED` signal, or of temperature, where too old for `latest`."""
     spo2_at_glenn_pct: float | None = None
     """SpO2 when Glenn pressure was last read, which shows whether the child has changed since."""
+    arterial_after: dict[str, Reading] = {}
+    """For an SVC gas, the values of an arterial one drawn just after it. Their age is negative."""

@@ -13,7 +13,7 @@ from oxywatch.monitor.gases.glenn_inputs import (
 
 _OLDEST_DAYS = 6 * 365.25
 _REPEAT = "draw another SVC gas and use “Enter gas”"
-_REENTER = "“Withdraw” this gas and use “Enter gas” again"
+REENTER = "“Withdraw” this gas and use “Enter gas” again"
 _READINGS = "use “Enter readings”"
 
 
@@ -37,7 +37,7 @@ def wrong_setting(draw: Draw) -> str | None:
             "If the age is wrong, change it under “Correct weight”"
         )
     if "so2_pct" not in draw.gas:
-        return f"The gas has no measured saturation. If the analyser gave one, {_REENTER}"
+        return f"The gas has no measured saturation. If the analyser gave one, {REENTER}"
     return None
 
 
@@ -69,7 +69,7 @@ def implausible_input(now: Measured, model: GlennModel) -> str | None:
     if now.looks_arterial():
         return (
             f"{now.quote('svc_so2_pct')} is not clearly below {now.quote(arterial)}, so the "
-            f"sample may not be from the SVC. If its site or value is wrong, {_REENTER}"
+            f"sample may not be from the SVC. If its site or value is wrong, {REENTER}"
         )
     if (gradient_mmhg := now.gradient_mmhg()) is not None and gradient_mmhg < -2:
         return (

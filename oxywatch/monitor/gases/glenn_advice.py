@@ -25,14 +25,27 @@ LABELS: Mapping[str, str] = {
     "anaemia": "anaemia",
 }
 
+LOOK_ALIKES: Mapping[str, str] = {"ventricular": "tamponade", "pvr": "obstruction"}
+"""The model knows neither, and each gives the very same readings as its cause."""
+_PHRASES = {
+    **LABELS,
+    "vvc": "a veno-venous collateral",
+    "tamponade": "tamponade",
+    "obstruction": "an obstructed Glenn or pulmonary artery",
+}
+
 _SETTLED = 0.9
+_PROBABLE = 0.5
 _SECOND_CAUSE = 0.25
 """Beside a settled cause, a fainter one must not delay the test that confirms the first."""
 _RIVAL = 0.05
 """Two causes are rivals if each is this likely to be at work without the other."""
-_OPPOSITE_TREATMENTS = {"pvr", "ventricular"}
-"""Both raise Glenn pressure, and nitric oxide for the one can flood the lungs in the other."""
-_NO_LINE = " If there is no atrial line, ask for an echo."
+_MOST_URGENT = ({"ventricular", "tamponade"}, {"pvr", "ventricular"})
+"""All raise Glenn pressure. Tamponade needs a surgeon, and nitric oxide for resistance can flood
+the lungs behind a failing ventricle."""
+_NO_LINE = (
+    " If it is high, or there is no atrial line, ask for an echo, which also shows tamponade."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,19 +74,23 @@ INVESTIGATIONS = (
     ),
     Investigation(
         "A fresh Glenn pressure",
-        {"pvr": "high", "ventricular": "high", "hypovolaemia": "low"},
+        dict.fromkeys((*LOOK_ALIKES, *LOOK_ALIKES.values()), "high") | {"hypovolaemia": "low"},
         "little changed",
         "glenn_mmhg",
     ),
     Investigation(
         "Atrial pressure",
-        {"ventricular": "high", "hypovolaemia": "low"},
+        {"ventricular": "high", "tamponade": "high", "hypovolaemia": "low"},
         marker="atrial_mmhg",
         failing_that=_NO_LINE,
     ),
     Investigation(
-        "An echo of the ventricle",
-        {"ventricular": "poor contraction", "hypovolaemia": "underfilled"},
+        "An echo",
+        {
+            "ventricular": "poor contraction",
+            "tamponade": "fluid or clot around the heart",
+            "hypovolaemia": "an underfilled ventricle",
+        },
     ),
     Investigation(
         "A bubble echo from an arm vein",
@@ -90,10 +107,13 @@ INVESTIGATIONS = (
     ),
     Investigation(
         "Atrial pressure",
-        {"pvr": "far below Glenn pressure"},
-        "close to it",
+        dict.fromkeys(("pvr", "obstruction"), "far below Glenn pressure"),
+        "close to Glenn pressure",
         "atrial_mmhg",
         failing_that=_NO_LINE,
+    ),
+    Investigation(
+        "Doppler or angiography of the pathway", {"obstruction": "narrowed or clotted"}, "open"
     ),
     Investigation("Oxygen uptake, by calorimetry", {"metabolic": "high"}),
     Investigation("Glenn pressure on a trial of nitric oxide", {"pvr": "falls"}, "unchanged"),
@@ -119,17 +139,18 @@ def advice(
         if likely and "pvr" not in listed:
             listed.append("pvr")
             pairs.insert(0, (likely[0], "pvr"))
-    pairs.sort(key=lambda pair: set(pair) != _OPPOSITE_TREATMENTS)
+    pairs += [pair for pair in LOOK_ALIKES.items() if present[pair[0]] >= _PROBABLE]
+    pairs.sort(key=lambda pair: [set(pair) != urgent for urgent in _MOST_URGENT])
 
     row = {"not_ruled_out": "; ".join(LABELS[cause] for cause in listed)}
     if pairs:
-        told = [f"{_named(cause)} from {_named(rival)}" for cause, rival in pairs[:2]]
-        told[1:] = [second.removeprefix(f"{_named(pairs[0][0])} ") for second in told[1:]]
+        told = [f"{_PHRASES[cause]} from {_PHRASES[rival]}" for cause, rival in pairs[:2]]
+        told[1:] = [second.removeprefix(f"{_PHRASES[pairs[0][0]]} ") for second in told[1:]]
         row["cannot_part"] = f"These data cannot tell {', or '.join(told)}."
         row["measure_next"] = what_would_part(*pairs[0], ages_min)
     elif doubted := next((cause for cause in likely if present[cause] < _SETTLED), None):
         also = "" if doubted == likely[0] else "also "
-        row["cannot_part"] = f"These data cannot tell whether there is {also}{_named(doubted)}."
+        row["cannot_part"] = f"These data cannot tell whether there is {also}{_PHRASES[doubted]}."
         row["measure_next"] = what_would_part(doubted, None, ages_min)
     elif likely:
         row["measure_next"] = what_would_part(likely[0], None, ages_min)
@@ -162,12 +183,8 @@ def what_would_part(cause: str, rival: str | None, ages_min: Mapping[str, float]
     test = next(
         t for t in INVESTIGATIONS if not t.is_done(ages_min) and t.shows(cause) != t.shows(rival)
     )
-    other = f"with {_named(rival)}" if rival else "without it"
+    other = f"with {_PHRASES[rival]}" if rival else "without it"
     return (
-        f"{test.name}. With {_named(cause)}: {test.shows(cause)}; "
+        f"{test.name}. With {_PHRASES[cause]}: {test.shows(cause)}; "
         f"{other}: {test.shows(rival)}.{test.failing_that}"
     )
-
-
-def _named(cause: str) -> str:
-    return f"a {LABELS[cause]}" if cause == "vvc" else LABELS[cause]

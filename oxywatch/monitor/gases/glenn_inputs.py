@@ -20,6 +20,7 @@ from oxywatch.models.glenn.features import (
     VISIT_FIELDS,
     VITALS,
 )
+from oxywatch.models.lung.kilopascals import pco2_in_kpa
 from oxywatch.models.oxygen import Column
 from oxywatch.monitor.chart.spans import PUMP_PHASES
 from oxywatch.monitor.gases.draws import WINDOW_MIN, Draw, Reading
@@ -40,6 +41,7 @@ FRESH_MIN = 15
 MIN_EXTRACTION_PCT = 3
 """An SVC saturation closer than this to the arterial one is taken for an arterial sample."""
 
+_PCO2S = ("paco2_mmhg", "svc_pco2_mmhg")
 _PACO2_AGE_MIN = 30
 _SHIFT_Z = 4.5
 _SPIKE_SD = 5
@@ -55,10 +57,15 @@ class Measured:
     """Each known marker, with the age of its newest sample."""
     minutes: int
     """How many minutes of vitals the means cover."""
+    in_kpa: tuple[float, ...] = ()
+    """Each PCO2 that was set aside, since it would read as hyperventilation."""
 
     @property
     def saturation(self) -> Reading | None:
         return self.readings.get("sao2_pct") or self.readings.get("spo2_pct")
+
+    def ages_min(self) -> dict[str, float]:
+        return {name: reading.age_min for name, reading in self.readings.items()}
 
     def out_of_range(self, scope: Scope) -> bool:
         return any(
@@ -102,7 +109,9 @@ def measure(draw: Draw, earlier: Sequence[Draw], scope: Scope) -> Measured:
         readings["sao2_pct"] = sao2
     if scope.takes_context:
         readings |= _context(draw, earlier)
-    return Measured(draw, readings, minutes)
+    slips = [name for name in _PCO2S if name in readings and pco2_in_kpa(readings[name].value)]
+    in_kpa = tuple(readings.pop(name).value for name in slips)
+    return Measured(draw, readings, minutes, in_kpa)
 
 
 def as_visit(measured: Measured | None, copies: int) -> dict[str, Column]:
@@ -203,7 +212,9 @@ def _in_range(name: str, value: float) -> bool:
 
 
 def _arterial(name: str, within_min: float, draw: Draw, earlier: Sequence[Draw]) -> Reading | None:
-    """A value of a recent arterial gas, unless the pulse oximeter has moved since."""
+    """A value of the nearest arterial gas, unless the pulse oximeter has moved since."""
+    if after := draw.arterial_after.get(name):
+        within_min = -after.age_min
     by_then = bisect_right(earlier, draw.time_ms, key=attrgetter("time_ms"))
     for other in reversed(earlier[:by_then]):
         if (age_min := 60 * hours_between(other, draw)) > within_min:
@@ -211,9 +222,9 @@ def _arterial(name: str, within_min: float, draw: Draw, earlier: Sequence[Draw])
         if other.site == "arterial" and name in other.gas:
             then, now = last_reading(other, "spo2_pct"), last_reading(draw, "spo2_pct")
             if then and now and abs(then.value - now.value) > _SAME_SATURATION_PCT:
-                return None
+                break
             return Reading(other.gas[name], age_min)
-    return None
+    return after
 
 
 def _clean_minutes(draw: Draw, name: str) -> list[Reading]:

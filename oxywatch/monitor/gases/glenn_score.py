@@ -14,7 +14,7 @@ from oxywatch.monitor.colours import AMBER, BLUE, CYAN, GREEN, GREY, ORANGE, PIN
 from oxywatch.monitor.columns import Field, Row, shown
 from oxywatch.monitor.gases.draws import Draw
 from oxywatch.monitor.gases.glenn_abstention import implausible_input, missing_input, wrong_setting
-from oxywatch.monitor.gases.glenn_advice import LABELS, advice
+from oxywatch.monitor.gases.glenn_advice import LABELS, LOOK_ALIKES, advice
 from oxywatch.monitor.gases.glenn_inputs import (
     LABEL_OF,
     SIGNAL_OF,
@@ -28,8 +28,8 @@ from oxywatch.monitor.gases.glenn_inputs import (
 _COLOURS = dict(zip(CAUSES, (VIOLET, BLUE, CYAN, AMBER, RED, GREEN, ORANGE, PINK), strict=True))
 _NOT_ASSESSED = (
     "Tamponade, which reads as ventricular dysfunction or raised resistance. Glenn or pulmonary "
-    "artery obstruction and thrombosis, which read as raised resistance. Arteriovenous "
-    "malformation, valve regurgitation, arrhythmia, sepsis, antegrade flow{}. "
+    "artery obstruction, thrombosis, hypercapnia and acidosis, which read as raised resistance. "
+    "Arteriovenous malformation, valve regurgitation, arrhythmia, sepsis, antegrade flow{}. "
     "Exclude airway problems and pneumothorax at the bedside."
 )
 _MIN_DRIVER_LOG_ODDS = 0.25
@@ -48,7 +48,7 @@ FIELDS: tuple[Field, ...] = (
     *(
         shown(
             f"present_{name}",
-            label[0].upper() + label[1:],
+            " or ".join(filter(None, (label[0].upper() + label[1:], LOOK_ALIKES.get(name)))),
             "fraction",
             _COLOURS[name],
             f"Probability that {label} is present",
@@ -121,14 +121,13 @@ def score_glenn(draw: Draw, earlier: Sequence[Draw], model: GlennModel) -> Row:
     )
     differential = Differential(outcomes[0])
     leading = CAUSES.index(differential.suspects()[0])
-    ages_min = {name: reading.age_min for name, reading in now.readings.items()}
     if baseline:
         row["baseline_age_h"] = round(age_h, 6)
     return {
         "status": "scored",
         **row,
         **_differential_cells(differential, model.scope),
-        **advice(differential, ages_min, outdated_pressure=now.fell_since_pressure()),
+        **advice(differential, now.ages_min(), outdated_pressure=now.fell_since_pressure()),
         "drivers": _describe_drivers(outcomes @ HAS[:, leading], now, before),
         "inputs": _describe_inputs(now, baseline),
         "averaged_min": now.minutes,
@@ -202,9 +201,10 @@ def _describe_drivers(probability: Column, now: Measured, before: Visit) -> str:
 
 def _describe_inputs(now: Measured, baseline: Measured | None) -> str:
     phrases = [
-        f"{now.quote(name)} ({reading.age_min:.0f} min old)"
-        for name, reading in now.readings.items()
+        f"{now.quote(name)} ({abs(age_min):.0f} min {'old' if age_min >= 0 else 'later'})"
+        for name, age_min in now.ages_min().items()
     ]
+    phrases += [f"PCO2 of {value:g} set aside, since it looks like kPa" for value in now.in_kpa]
     if now.minutes > 1:
         phrases.append(f"vitals averaged over {now.minutes} min")
     if baseline is None:

@@ -1,12 +1,14 @@
 """When the bedside shows that a gas would not measure the lung, and what to do about it."""
 
 import math
+import re
 from statistics import median
 
 from oxywatch.models.lung import blood
 from oxywatch.monitor.gases.draws import Draw
+from oxywatch.monitor.gases.glenn_abstention import REENTER
 from oxywatch.monitor.gases.vq_surroundings import Surroundings
-from oxywatch.monitor.signals import FRESH_MIN
+from oxywatch.monitor.signals import FRESH_MIN, SIGNALS
 
 OFF_THE_LUNG = {
     "bypass": "on bypass",
@@ -21,14 +23,16 @@ _NEWBORN_DAYS = 28
 _SPO2_CHANGE_PCT = 4
 _FULL_SPO2_PCT, _CHANGE_FROM_FULL_PCT = 99, 3
 """The oxygen curve is flat there, so a smaller change means as much."""
-_MOST_OVER_READ_PCT = 15
-_FETAL_P50_MMHG = 19.0
+_PINK_SPO2_PCT = 97
+_MOST_OVER_READ_PCT, _MOST_OVER_READ_IF_PINK_PCT = 15, 10
+"""Oximeters over-read most in cyanosis. Chosen."""
+_FETAL_P50_MMHG, _FETAL_HB_DAYS = 19.0, 365
 
 
 def mixing(draw: Draw) -> str | None:
     """Why blood may be passing the lung by, which would perfectly mimic a shunt inside it."""
     if draw.circulation is None:
-        return "the circulation is not known to be biventricular: set it under Bed and limits"
+        return "the circulation is not known to be biventricular: set it in “Bed and limits”"
     if draw.circulation != "biventricular":
         return f"with this circulation ({draw.circulation}), mixing cannot be told from lung shunt"
     probes = filter(None, map(draw.latest.get, ("spo2_pre_pct", "spo2_pct", "spo2_post_pct")))
@@ -71,14 +75,26 @@ def not_arterial(draw: Draw) -> str | None:
     po2, ph, pco2 = (draw.gas[name] for name in ("po2_mmhg", "ph", "pco2_mmhg"))
     if "so2_pct" in draw.gas:
         most_pct = max(draw.gas["so2_pct"], 100 * blood.saturation_at(po2, ph, pco2))
-    else:
+    elif draw.age_days is None or draw.age_days < _FETAL_HB_DAYS:
         most_pct = 100 * blood.saturation_at(po2, ph, pco2, _FETAL_P50_MMHG)
-    if min(spo2.value, _spo2_pct(draw)) - most_pct > _MOST_OVER_READ_PCT:
+    else:
+        most_pct = 100 * blood.saturation_at(po2, ph, pco2)
+    spo2_pct = min(spo2.value, _spo2_pct(draw))
+    pink = spo2_pct >= _PINK_SPO2_PCT
+    if spo2_pct - most_pct > (_MOST_OVER_READ_IF_PINK_PCT if pink else _MOST_OVER_READ_PCT):
         return (
             f"a PO2 of {po2:g} mmHg does not fit an SpO2 of {spo2.value:.0f}%: check that the "
             "sample is arterial, and not in kPa"
         )
     return None
+
+
+def in_the_pages_words(refusal: str) -> str:
+    """The model's own refusals name the columns of a table."""
+    refusal = refusal.replace("enter the gas in full", REENTER)
+    return re.sub(
+        r"\w+", lambda word: SIGNALS[word[0]].label if word[0] in SIGNALS else word[0], refusal
+    )
 
 
 def _spo2_pct(draw: Draw) -> float:

@@ -125,6 +125,8 @@ def score_vq(
     if row["status"] == "scored":
         note = vq_objections.right_to_left_note(draw)
         row["note"] = f"{note}; {row['note']}" if "note" in row else note
+    else:
+        row["reason"] = vq_objections.in_the_pages_words(estimates.reasons[0])
     if around.venous and estimates.used["svo2_pct"][0]:
         row["svo2_used_pct"], row["svo2_sd_pct"] = venous["svo2_pct"], venous["svo2_sd_pct"]
         row["svo2_source"] = around.venous.source

@@ -61,7 +61,7 @@ def _gas(draw: Draw, chart: Chart) -> VenousSaturation | None:
         and gas.site in VENOUS_SITES
         and gas.standing
         and gas.has("so2_pct")
-        and not _parted(draw, gas, chart)
+        and not parted(draw, gas, chart)
     ]
     if not paired:
         return None
@@ -69,9 +69,9 @@ def _gas(draw: Draw, chart: Chart) -> VenousSaturation | None:
     return VenousSaturation(str(best.site), best.value("so2_pct"), VENOUS_GAS_SD_PCT)
 
 
-def _parted(draw: Draw, venous: Specimen, chart: Chart) -> bool:
+def parted(draw: Draw, other: Specimen, chart: Chart) -> bool:
     """Whether a change of phase, or a pump, came between the two draws."""
-    first_ms, last_ms = sorted((draw.time_ms, venous.drawn_by_ms()))
+    first_ms, last_ms = sorted((draw.time_ms, other.drawn_by_ms()))
     if any(first_ms < event.time_ms <= last_ms for event in chart.of_type("phase")):
         return True
     samples = chart.store.between(first_ms - FRESH_MIN * MINUTE_MS, last_ms)

@@ -26,13 +26,13 @@ def test_a_nurse_sets_the_circulation_and_the_cvp_line_and_the_same_gas_is_score
     screen.submit("Save", cvp_line="svc")
 
     expect(card.locator(".bar")).to_have_count(8)
-    expect(card.locator(".bar").first).to_contain_text("Ventricular dysfunction")
-    expect(card).to_contain_text("cannot tell ventricular dysfunction from raised pulmonary")
-    expect(card).to_contain_text("Measure next: Atrial pressure")
+    expect(card.locator(".bar").first).to_contain_text("Ventricular dysfunction or tamponade")
+    expect(card).to_contain_text("cannot tell ventricular dysfunction from tamponade, or from")
+    expect(card).to_contain_text("Measure next: An echo")
     expect(card).to_contain_text("Tamponade")
 
 
-def test_a_nurse_enters_the_missing_pressure_and_then_the_one_that_is_asked_for(unit, screen):
+def test_a_nurse_enters_the_missing_pressure_and_then_an_atrial_one(unit, screen):
     card = enter_a_gas(unit, screen, infant(bed="ICU 1", circulation="glenn"))
 
     def enter_readings(minute, **readings):
@@ -43,10 +43,10 @@ def test_a_nurse_enters_the_missing_pressure_and_then_the_one_that_is_asked_for(
 
     expect(card).to_contain_text("No recent Glenn pressure")
     enter_readings(20, glenn_mmhg=20)
-    expect(card).to_contain_text("Measure next: Atrial pressure")
+    expect(card).to_contain_text("or from raised pulmonary resistance")
     enter_readings(21, atrial_mmhg=15)
 
-    expect(card).to_contain_text("To confirm: An echo")
+    expect(card).to_contain_text("from tamponade.")
     expect(card.locator(".unlikely [data-column=pvr]")).to_have_count(1)
     notes = [(row["by"], row["text"]) for row in unit.rows("events") if row["what"] == "note"]
     assert notes == [

@@ -9,7 +9,7 @@ def test_a_gas_in_kpa_is_challenged_and_the_card_says_what_the_score_rests_on(un
     unit.send(infant(bed="ICU 1"), vitals(0, 10), event("gas", 8, site="svc", so2_pct=62))
     screen.card("p1").locator(".head").click()
     card, problem = screen.panel("vq"), screen.page.locator(".problem")
-    gas = {"site": "arterial", "ph": 7.38, "so2_pct": 97, "hb_g_dl": 12, "fio2": 0.6, "by": "nurse"}
+    gas = {"site": "arterial", "ph": 7.38, "so2_pct": 97, "hb_g_dl": 12, "fio2": 60, "by": "nurse"}
 
     screen.tap("Enter gas")
     screen.submit("Save gas", **gas, po2_mmhg=11.5, pco2_mmhg=5.3)
@@ -21,5 +21,11 @@ def test_a_gas_in_kpa_is_challenged_and_the_card_says_what_the_score_rests_on(un
     unit.send(vitals(10, 12))
     screen.tap("Enter gas")
     screen.submit("Save gas", **gas, po2_mmhg=86, pco2_mmhg=40)
-    for text in ("SvO2 62 ± 6 (SVC gas)", "air 760 mmHg", "right-to-left", "held 5 of 10"):
+    for text in (
+        "FiO2 0.60",
+        "SvO2 62 ± 6 (SVC gas)",
+        "air 760 mmHg",
+        "right-to-left",
+        "held 5 of 10",
+    ):
         expect(card).to_contain_text(text)

@@ -29,7 +29,7 @@ def test_every_column_is_arithmetic_on_the_outcomes():
 
 
 def test_only_confidence_is_discounted():
-    assert [discounted(p) for p in (0.1, 0.5, 1.0000001)] == [0.1, 0.5, 1]
+    assert [discounted(p) for p in (0.1, 0.5, 1.0000001)] == [0.1, 0.5, 0.95]
     assert 0.5 < discounted(0.6) < discounted(0.85) < 0.8
 
 
@@ -94,3 +94,19 @@ def test_any_two_causes_have_a_measurement_though_every_input_is_known():
 
 def test_a_child_who_seems_well_is_sent_for_nothing():
     assert advice(differential(none=0.92, vvc=0.05, pvr=0.03), FRESH).keys() == {"not_ruled_out"}
+
+
+@pytest.mark.parametrize("ages_min", [FRESH, WITH_A_LINE, {"glenn_mmhg": 50}])
+@pytest.mark.parametrize("other", ["pvr", "pvr__ventricular", "gas_exchange__ventricular"])
+def test_a_likely_ventricle_is_sent_for_the_echo_that_would_show_tamponade(ages_min, other):
+    row = advice(differential(ventricular=0.6, **{other: 0.4}), ages_min)
+
+    assert "ventricular dysfunction from tamponade" in row["cannot_part"]
+    assert row["measure_next"].startswith("An echo")
+
+
+def test_a_high_gradient_does_not_rule_out_an_obstruction():
+    row = advice(differential(pvr=1), WITH_A_LINE)
+
+    assert "from an obstructed Glenn" in row["cannot_part"]
+    assert row["measure_next"].startswith("Doppler or angiography")

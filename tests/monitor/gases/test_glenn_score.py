@@ -72,8 +72,7 @@ class TestAtTheBedside:
 
         assert row["not_ruled_out"].startswith("ventricular dysfunction")
         assert max(row["present_pvr"], row["p_pvr"]) < 0.5
-        assert row["measure_next"].startswith("Atrial pressure")
-        assert "echo" in row["measure_next"]
+        assert row["measure_next"].startswith("An echo")
         assert "Tamponade" in row["not_assessed"]
 
     def test_resistance_with_a_collateral_keeps_both(self, earlier):
@@ -263,3 +262,20 @@ def test_any_inputs_give_a_well_formed_row():
         assert json.loads(json.dumps(row, allow_nan=False)) == row
     for row in scored:
         assert sum(row[f"p_{name}"] for name in MECHANISMS) == pytest.approx(1, abs=1e-9)
+
+
+@pytest.mark.parametrize("site", ["svc", "arterial"])
+def test_a_pco2_in_kpa_is_not_hyperventilation(site):
+    plain = high_resistance()
+    slip = replace(plain, site=site, gas={"pco2_mmhg": 6.5} | (plain.gas if site == "svc" else {}))
+
+    row = score(slip) if site == "svc" else score(plain, slip)
+
+    assert row["present_low_paco2"] == score(plain)["present_low_paco2"]
+    assert "PCO2 of 6.5 set aside" in row["inputs"]
+
+
+def test_one_moved_transducer_gives_no_certainty():
+    row = score(gas(spo2_pct=72.0, so2_pct=43.0, glenn_mmhg=4.0, hr_bpm=170.0), well())
+
+    assert row["present_hypovolaemia"] <= 0.95

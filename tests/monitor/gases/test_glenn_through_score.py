@@ -9,7 +9,7 @@ from oxywatch.training.glenn import bedside
 from oxywatch.training.glenn.fick import Charting
 from oxywatch.training.glenn.follow_up import NOW_MS, Conditions
 from oxywatch.training.glenn.honesty import measure_honesty
-from tests.stories import event, infant, scored, vitals
+from tests.stories import event, infant, phase, scored, vitals
 
 MODEL = GlennModel.load()
 
@@ -90,3 +90,22 @@ def test_it_is_seldom_confidently_wrong_on_a_simulator_that_it_never_saw():
     assert found.held_every_cause >= 0.85
     assert found.list_length <= 3.5
     assert found.confidently_wrong <= 0.03
+
+
+@pytest.mark.parametrize(
+    ("after", "sao2_pct"),
+    [
+        ([event("gas", 32, site="arterial", so2_pct=66)], 66),
+        ([event("gas", 32, received=50, site="arterial", so2_pct=66)], 66),
+        ([event("gas", 40, site="arterial", so2_pct=66)], None),
+        ([phase(31, "ecmo"), event("gas", 32, site="arterial", so2_pct=66)], None),
+    ],
+    ids=["at once", "reported late", "ten minutes on", "on ECMO"],
+)
+def test_the_arterial_gas_of_a_pair_may_be_drawn_second(after, sao2_pct):
+    story = vitals(0, 60, spo2_pct=74, glenn_mmhg=12), event("gas", 30, site="svc", so2_pct=48)
+
+    row = scored(infant(circulation="glenn"), *story, *after).rows("glenn")[0]
+
+    assert row.get("sao2_pct") == sao2_pct
+    assert ("SaO2 66.0% (2 min later)" in row["inputs"]) == bool(sao2_pct)

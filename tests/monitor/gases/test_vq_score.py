@@ -82,9 +82,9 @@ def test_an_oxygenators_blood_says_nothing_of_the_lung(phase):
 @pytest.mark.parametrize(
     ("gas", "latest", "reason"),
     [
-        ({"ph": None}, {"ph": 7.4}, "missing ph"),
-        ({"pco2_mmhg": None}, {"fio2": None}, "missing fio2, pco2_mmhg"),
-        ({"ph": 6.5}, {}, "ph is outside"),
+        ({"ph": None}, {"ph": 7.4}, "missing pH: “Withdraw” this gas"),
+        ({"pco2_mmhg": None}, {"fio2": None}, "missing FiO2, PCO2"),
+        ({"ph": 6.5}, {}, "pH is outside"),
         ({"po2_mmhg": 300.0}, {"fio2": 0.21}, "higher than this FiO2 allows"),
         ({"ph": 7.8, "pco2_mmhg": 120.0}, {}, "base excess"),
     ],

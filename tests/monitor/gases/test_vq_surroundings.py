@@ -201,3 +201,25 @@ def test_a_pair_has_the_same_revisions_however_the_frames_are_cut():
 
     [live], [whole] = last_revisions(results).rows("vq"), score(recording, kit()).rows("vq")
     assert live == whole and whole["revision"] == 3
+
+
+@pytest.mark.parametrize("values", [{"po2_mmhg": 55}, {"po2_mmhg": 50, "so2_pct": 85}])
+def test_a_pink_child_with_a_blue_gas_is_no_large_shunt(values):
+    gas = event("gas", 5, **WELL | {"fio2": 1.0} | values)
+    toddler = {"age_days": 730, "weight_kg": 12, "height_cm": 86}
+
+    assert "sample is arterial" in lung(vitals(0, 9, spo2_pct=99), gas, **toddler)["reason"]
+    assert lung(vitals(0, 9, spo2_pct=92), gas, **toddler)["status"] == "scored"
+
+
+def test_an_output_and_a_venous_gas_that_break_ficks_law_each_keep_their_interval():
+    # 40 mL/min of CO2 in 3 L/min leaves 86% in the veins, not 45%.
+    flow = event("vitals", 59, cardiac_output_l_min=3, vco2_ml_min=40)
+    blood = venous(60, 45, "mixed_venous")
+
+    both = beside(flow, blood)
+
+    assert both["shunt_pct_lo"] <= beside(blood)["shunt_pct_lo"]
+    assert both["shunt_pct_hi"] >= beside(flow)["shunt_pct_hi"]
+    assert "disagree" in both["note"]
+    assert "disagree" not in beside(flow, venous(60, 86, "mixed_venous"))["note"]

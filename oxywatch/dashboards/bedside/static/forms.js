@@ -6,6 +6,7 @@ import { CIRCULATIONS, MINUTE_MS, PHASES, SITES, bedName, clock, number, title }
 
 const GAS_VALUES = ["ph", "po2_mmhg", "pco2_mmhg", "so2_pct", "hb_g_dl", "lactate_mmol_l"];
 const READINGS = ["glenn_mmhg", "atrial_mmhg", "spo2_pct", "map_mmhg", "hr_bpm"];
+const ROOM_AIR_PCT = 21; // a smaller number may be a flow in litres
 const DAYS_IN = { days: 1, months: 30.4375, years: 365.25 };
 const CVP_LINES = { svc: "In the SVC", other: "Elsewhere" };
 const OWN_LIMITS = [
@@ -104,11 +105,14 @@ export function enterGas(bed) {
       choice("Site", "site", SITES),
       minutesAgo("Drawn"),
       GAS_VALUES.map((name) => measured(name)),
-      amount("FiO2 (0.21 to 1)", "fio2"),
+      amount("FiO2 (0.21 to 1, or %)", "fio2"),
     ],
     action: "Save gas",
-    save: ({ site, ago, ...values }, confirmed) =>
-      enter("gas", bed.patient, { site, sample, ...numbers(values) }, { ...timeOf(ago), confirmed }),
+    save({ site, ago, ...given }, confirmed) {
+      const values = numbers(given);
+      if (values.fio2 >= ROOM_AIR_PCT && values.fio2 <= 100) values.fio2 /= 100;
+      return enter("gas", bed.patient, { site, sample, ...values }, { ...timeOf(ago), confirmed });
+    },
   });
 }
 

@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { enterReadings, setCirculation, setCvpLine } from "./forms.js";
 import { canWrite, state } from "./link.js";
 import { bar, scorePanel } from "./scores.js";
-import { capital, percent } from "./words.js";
+import { percent } from "./words.js";
 
 const REMEDIES = {
   "Set circulation": setCirculation,
@@ -16,7 +16,7 @@ const REMEDIES = {
 function causesOf(score) {
   const chance = (cause) => score[`present_${cause}`] ?? score[`p_${cause}`] * (1 - score.p_none);
   return Object.entries(state.legend.causes)
-    .map(([cause, label]) => ({ cause, label, chance: chance(cause) }))
+    .map(([cause, label]) => ({ cause, label, heading: state.legend.columns[`present_${cause}`].label, chance: chance(cause) }))
     .filter(({ chance }) => chance >= 0)
     .sort((a, b) => b.chance - a.chance);
 }
@@ -28,7 +28,7 @@ export function glennLine(score) {
   if (noCause(score) >= 0.5) return `No cause found ${percent(noCause(score))}`;
   const [first] = causesOf(score);
   const others = inQuestion(score).length - 1;
-  return `${capital(first.label)} ${percent(first.chance)}${others ? `, and ${others} more not ruled out` : ""}`;
+  return `${first.heading} ${percent(first.chance)}${others ? `, and ${others} more not ruled out` : ""}`;
 }
 
 export function glennPanel(bed) {
@@ -36,9 +36,9 @@ export function glennPanel(bed) {
   const remedies = (score) => h("div.buttons", Object.keys(REMEDIES).filter((label) => score.reason.includes(`“${label}”`)).map(button));
   return scorePanel("glenn", "Glenn: causes of hypoxaemia", bed.glenn, "It needs a gas from the SVC: use “Enter gas”.", (score) => [
     h("small", "Chance that each is present. There may be two, so they need not add up. Grey is unlikely."),
-    h("div.bars", causesOf(score).map(({ cause, label, chance }) =>
+    h("div.bars", causesOf(score).map(({ cause, label, heading, chance }) =>
       h("div", { key: cause, class: !inQuestion(score).includes(label) && "unlikely" },
-        bar(cause, capital(label), percent(chance), { from: 0, to: chance })))),
+        bar(cause, heading, percent(chance), { from: 0, to: chance })))),
     h("p", "Chance that none of these is present: ", h("b", percent(noCause(score)))),
     score.cannot_part && h("p.doubt", score.cannot_part),
     score.measure_next && h("p.next", h("b", score.cannot_part ? "Measure next: " : "To confirm: "), score.measure_next),
