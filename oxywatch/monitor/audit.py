@@ -6,6 +6,7 @@ from oxywatch.monitor.chart.cases import Case
 from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.events import REQUIRED_FIELD, Event
 from oxywatch.monitor.rows import CaseRow, Cells, EventRow
+from oxywatch.monitor.signals import SIGNALS
 
 RELEASED, RESUMED, CLOCK_SET_BACK = "released", "resumed", "clock_set_back"
 """What the monitor may say of itself. After the first, it holds nothing of what came before."""
@@ -21,6 +22,9 @@ def event_row(event: Event, chart: Chart) -> EventRow:
         what, text = fields["alert"], f"paused for {pause_min:g} min" if pause_min else "resumed"
     else:
         what, text = fields[REQUIRED_FIELD[event.type]], fields.get("text", "")
+        if readings := fields.get("readings"):
+            told = (f"{SIGNALS[n].label} {v:g} {SIGNALS[n].unit}" for n, v in readings.items())
+            text = f"Entered {', '.join(told)} {text}".strip()
     return EventRow(
         time_ms=event.time_ms,
         index=sum(e.time_ms == event.time_ms and e.type != "gas" for e in chart.events),

@@ -24,6 +24,8 @@ MAX_NAME = 128
 Name = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_NAME)]
 Text = Annotated[str, msgspec.Meta(max_length=2_000)]
 Limit = Annotated[float, msgspec.Meta(ge=0, le=10_000)]
+ByHand = Literal["glenn_mmhg", "atrial_mmhg", "spo2_pct", "map_mmhg", "hr_bpm"]
+"""What a note may give for the SVC gas of its own time. No feed sent it, so it is no sample."""
 
 _AUTHORED = {"by": Name, "reason": Text}
 _DETAILS: Mapping[str, Mapping[str, Any]] = {
@@ -41,6 +43,7 @@ _DETAILS: Mapping[str, Mapping[str, Any]] = {
     "mark": {
         "what": Literal["clamp_on", "clamp_off", "nirs_baseline", "note"],
         "text": Text,
+        "readings": Annotated[dict[ByHand, float], msgspec.Meta(min_length=1)],
         **_AUTHORED,
     },
     "cpb": {},
@@ -108,6 +111,8 @@ class Event(msgspec.Struct, frozen=True, array_like=True):
         if self.type == "gas":
             return "revision" in mine and mine.get("site") == theirs.get("site")
         if self.type == "mark":
+            if mine.get("readings", {}).keys() & theirs.get("readings", {}).keys():
+                return True
             return {mine["what"], theirs["what"]} == {"clamp_on", "clamp_off"}
         return any(mine[k] != theirs[k] for k in mine.keys() & theirs.keys() - _AUTHORED.keys())
 

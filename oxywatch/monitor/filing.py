@@ -8,7 +8,7 @@ from oxywatch.monitor import audit
 from oxywatch.monitor.alerts.profile import unknown_rules
 from oxywatch.monitor.events import Event
 from oxywatch.monitor.gases import versions
-from oxywatch.monitor.gases.venous import PAIRED_MS
+from oxywatch.monitor.gases.partners import PAIRED_MS
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.results import Results
 from oxywatch.monitor.rows import Rejection, TableRow

@@ -19,7 +19,7 @@ from oxywatch.monitor.chart.phases import Timeline
 from oxywatch.monitor.chart.supply import OerLimits
 from oxywatch.monitor.events import Who
 from oxywatch.monitor.filing import Filing
-from oxywatch.monitor.gases.venous import PAIRED_MS
+from oxywatch.monitor.gases.partners import PAIRED_MS
 from oxywatch.monitor.inbox import NO_INPUT, Arrival, Batch
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.results import MinuteRows, Results

@@ -124,6 +124,7 @@ def _check_field(kind: str, name: str, value: object) -> Any:
         checked = _converted(value, EVENT_FIELDS[kind][name], strict=name == "sample")
     except InputError as error:
         raise InputError(f"{name} {quoted(value)}: {error}") from error
-    if name in SIGNALS and (refusal := SIGNALS[name].refusal(checked)):
-        raise InputError(refusal)
+    for signal, given in (checked if name == "readings" else {name: checked}).items():
+        if signal in SIGNALS and (refusal := SIGNALS[signal].refusal(given)):
+            raise InputError(refusal)
     return str(checked) if name == "sample" else checked

@@ -15,7 +15,7 @@ from oxywatch.monitor.chart.cases import Case
 from oxywatch.monitor.clock import STEP_MS
 from oxywatch.monitor.events import EVENT_FIELDS, MAX_NAME, Frame
 from oxywatch.monitor.kit import Kit
-from oxywatch.monitor.signals import SIGNALS, carried_by
+from oxywatch.monitor.signals import carried_by
 from oxywatch.monitor.times import MINUTE_MS, rfc3339, to_ms
 from oxywatch.streams.host import Host, HostUnavailableError, Receipt
 
@@ -23,7 +23,7 @@ from oxywatch.streams.host import Host, HostUnavailableError, Receipt
 class BedsideEntry(BaseModel):
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
 
-    type: Literal["case", "phase", "mark", "gas", "vitals", "ack"]
+    type: Literal["case", "phase", "mark", "gas", "ack"]
     patient: str = Field(min_length=1, max_length=MAX_NAME)
     by: str = Field("", max_length=MAX_NAME, description="Its author, where nobody signs in")
     fields: dict[str, Any] = Field(description="The event's own fields, such as `weight_kg`")
@@ -47,7 +47,7 @@ def submit_entry(entry: BedsideEntry, bed: Bed | None, host: Host, kit: Kit) -> 
     now_ms = host.now_ms()
     event = _as_event(entry, bed, host.run, now_ms)
     # This keeps a NaN, to be refused. msgspec would drop it unseen.
-    message = json.dumps(_with_note(event) if entry.type == "vitals" else event).encode()
+    message = json.dumps(event).encode()
     _refuse_if_rejected(host.submit(message, "page", veto))
 
 
@@ -77,19 +77,6 @@ def _as_event(entry: BedsideEntry, bed: Bed | None, run: str, now_ms: int) -> di
         "time": rfc3339(min(time_ms, now_ms)),
         "received": rfc3339(now_ms),
     }
-
-
-def _with_note(vitals: dict[str, Any]) -> list[dict[str, Any]]:
-    """A sample has no author, so a note beside it says who entered what."""
-    values = {name: value for name, value in vitals.items() if name in SIGNALS}
-    if not values or not all(type(value) in (int, float) for value in values.values()):
-        raise InputError("readings need at least one value, and each must be a number")
-    told = (f"{SIGNALS[n].label} {value} {SIGNALS[n].unit}".strip() for n, value in values.items())
-    note = {name: value for name, value in vitals.items() if name not in values}
-    return [
-        {name: value for name, value in vitals.items() if name != "by"},
-        note | {"type": "mark", "what": "note", "text": f"Entered {', '.join(told)}"},
-    ]
 
 
 def _check_fields(fields: dict[str, Any], entry: BedsideEntry, bed: Bed | None, kit: Kit) -> None:

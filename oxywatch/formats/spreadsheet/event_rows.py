@@ -15,7 +15,7 @@ from oxywatch.monitor.numerals import count_values, is_missing
 from oxywatch.monitor.signals import SIGNALS
 from oxywatch.monitor.times import Integers, rfc3339
 
-_DETAILS = {"type", "run"}.union(*EVENT_FIELDS.values()) - {*SIGNALS, "limits"}
+_DETAILS = {"type", "run"}.union(*EVENT_FIELDS.values()) - {*SIGNALS, "limits", "readings"}
 
 
 def add_event_rows(

@@ -39,7 +39,7 @@ VENOUS_GAS_SD_PCT = 2.0
 """A co-oximeter's error, and the change between two draws. Chosen."""
 _CAVAL_SHARE_SD = 0.15
 """How far the upper body's extraction is from the whole body's: 4 or 5 points of 30. Chosen."""
-_LEAST_VENOUS_GAP_PCT = 3.0
+LEAST_VENOUS_GAP_PCT = 3.0
 _VENOUS_PO2_MMHG = 40.0
 
 SECOND_FIO2_STEP = 0.145
@@ -113,7 +113,7 @@ def doubts(cases: Cases) -> dict[tuple[str, ...], Flags]:
     least_so2 = 100 * blood.saturation_at(po2, ph, pco2, 38.0) - 3
     most_so2 = 100 * blood.saturation_at(po2, ph, pco2, 16.0) + 3
     so2_fits = _within(cases["so2_pct"], least_so2, most_so2)
-    most_svo2 = np.where(so2_fits, cases["so2_pct"], most_so2 - 3) - _LEAST_VENOUS_GAP_PCT
+    most_svo2 = np.where(so2_fits, cases["so2_pct"], most_so2 - 3) - LEAST_VENOUS_GAP_PCT
     least_pn2 = dry_mmhg(cases) * (1 - fio2) - 40
     most_pn2 = dry_mmhg(cases) - 0.9 * (po2 + pco2) + 15
     second_fio2, second_po2 = cases["second_fio2"], cases["second_po2_mmhg"]
@@ -174,7 +174,7 @@ def at_sea_level(cases: Cases) -> dict[str, Column]:
 
 def venous_gap_ml_dl(hb_g_dl: Quantity, so2: Quantity, po2: Quantity, svo2: Quantity) -> Quantity:
     """The arterial–venous difference in oxygen content."""
-    gap = np.maximum(so2 - svo2, _LEAST_VENOUS_GAP_PCT / 100)
+    gap = np.maximum(so2 - svo2, LEAST_VENOUS_GAP_PCT / 100)
     return blood.o2_content_ml_dl(hb_g_dl, gap, np.maximum(po2 - _VENOUS_PO2_MMHG, 0))
 
 

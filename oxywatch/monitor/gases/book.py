@@ -10,17 +10,16 @@ from oxywatch.models.lung.network import VqNetwork
 from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.chart.phases import Timeline
 from oxywatch.monitor.chart.specimens import VENOUS_SITES, Specimen
-from oxywatch.monitor.gases.draws import Draw, Reading
+from oxywatch.monitor.gases.draws import Draw
+from oxywatch.monitor.gases.glenn_draws import completed
 from oxywatch.monitor.gases.glenn_score import score_glenn
 from oxywatch.monitor.gases.pairing import measurements, pair
-from oxywatch.monitor.gases.venous import PAIRED_MS, score_venous
+from oxywatch.monitor.gases.partners import PAIRED_MS
+from oxywatch.monitor.gases.venous import score_venous
 from oxywatch.monitor.gases.vq_score import score_vq
-from oxywatch.monitor.gases.vq_surroundings import parted, surroundings
+from oxywatch.monitor.gases.vq_surroundings import surroundings
 from oxywatch.monitor.rows import Cells, GasRow, GlennRow, VqRow
-from oxywatch.monitor.times import DAY_MS, MINUTE_MS
-
-_SECOND_DRAW_MS = 5 * MINUTE_MS
-"""Time to turn from one line to the other. A later arterial gas may show the treatment."""
+from oxywatch.monitor.times import DAY_MS
 
 
 class GasBook(msgspec.Struct):
@@ -42,7 +41,9 @@ class GasBook(msgspec.Struct):
         """The new and changed rows of gases drawn in this span. Later ones must follow."""
         drawn_ms = _with_pairs(drawn_ms, chart)
         touched = [specimen for specimen in chart.specimens if specimen.time_ms in drawn_ms]
-        draws = [_draw(s, chart, timeline) if s.standing else None for s in touched]
+        draws = [
+            completed(pair(s, chart, timeline), chart) if s.standing else None for s in touched
+        ]
         self.draws = [d for d in self.draws if d.time_ms < drawn_ms.start]
         self.draws += filter(None, draws)
 
@@ -88,22 +89,6 @@ class GasBook(msgspec.Struct):
             row = msgspec.structs.replace(row, revision=before.revision + 1)
         self.issued[key] = row
         return row
-
-
-def _draw(specimen: Specimen, chart: Chart, timeline: Timeline) -> Draw:
-    draw = pair(specimen, chart, timeline)
-    if (draw.site, draw.circulation) != ("svc", "glenn"):
-        return draw
-    after = {
-        name: Reading(value, (draw.time_ms - gas.time_ms) / MINUTE_MS)
-        for gas in reversed(chart.specimens)
-        if 0 < gas.time_ms - draw.time_ms <= _SECOND_DRAW_MS
-        and gas.site == "arterial"
-        and gas.standing
-        and not parted(draw, gas, chart)
-        for name, value in measurements(gas).items()
-    }
-    return msgspec.structs.replace(draw, arterial_after=after)
 
 
 def _with_pairs(drawn_ms: range, chart: Chart) -> range:

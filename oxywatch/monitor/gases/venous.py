@@ -7,11 +7,9 @@ from oxywatch.monitor.chart.phases import Timeline
 from oxywatch.monitor.chart.specimens import VENOUS_SITES, Specimen
 from oxywatch.monitor.colours import BLUE, GREY, ORANGE
 from oxywatch.monitor.columns import Field, shown
+from oxywatch.monitor.gases.partners import partners
 from oxywatch.monitor.rows import Cells
-from oxywatch.monitor.times import MINUTE_MS
 
-PAIRED_MS = 15 * MINUTE_MS
-"""An arterial gas that is drawn this close to a venous one makes a pair with it."""
 _LEFT_OUT = "so the estimate leaves it out"
 _OXIMETER_UNDER_READS = 8
 """An arterial gas any further above SpO2 is of another state, such as the pump just before."""
@@ -55,10 +53,5 @@ def score_venous(gas: Specimen, chart: Chart, timeline: Timeline, model: Filter)
 
 def _paired_sao2_pct(venous: Specimen, chart: Chart) -> float:
     """Of the nearest arterial gas, or 0 where none is near enough."""
-    apart = [
-        (abs(gas.time_ms - venous.time_ms), gas.value("so2_pct"))
-        for gas in chart.specimens
-        if gas.site == "arterial" and gas.standing and gas.has("so2_pct")
-    ]
-    apart_ms, sao2_pct = min(apart, default=(0, 0))
-    return sao2_pct if apart_ms <= PAIRED_MS else 0
+    arterial = partners(venous.time_ms, ("arterial",), chart)
+    return next((gas.value("so2_pct") for gas in arterial if gas.has("so2_pct")), 0)

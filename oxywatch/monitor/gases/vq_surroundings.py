@@ -10,14 +10,15 @@ from oxywatch.models.balance.estimate import Z_90
 from oxywatch.models.balance.filtering import Filter
 from oxywatch.models.lung import blood
 from oxywatch.models.lung.estimate import FIO2_CERTAIN_MIN
-from oxywatch.models.lung.inputs import VENOUS_GAS_SD_PCT
+from oxywatch.models.lung.inputs import LEAST_VENOUS_GAP_PCT, VENOUS_GAS_SD_PCT
 from oxywatch.monitor.chart.balance import expected_at
 from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.chart.phases import Timeline
-from oxywatch.monitor.chart.specimens import VENOUS_SITES, Specimen
+from oxywatch.monitor.chart.specimens import VENOUS_SITES
+from oxywatch.monitor.chart.substitutes import served
 from oxywatch.monitor.gases.draws import Draw
-from oxywatch.monitor.gases.venous import PAIRED_MS
-from oxywatch.monitor.signals import FRESH_MIN, SAMPLED, positions_of
+from oxywatch.monitor.gases.partners import partners
+from oxywatch.monitor.signals import SAMPLED, positions_of
 from oxywatch.monitor.times import DAY_MS, MINUTE_MS
 
 _CATHETER_SD_PCT = 3.0
@@ -25,7 +26,6 @@ _CATHETER_SD_PCT = 3.0
 _SETTLING_MIN = 5
 _VENOUS_MONITORS = positions_of(name for name in SAMPLED if name.startswith(("nirs", "catheter")))
 _MONITOR_LASTS_MIN = 6 * 60
-_PUMP_FLOWS = positions_of(("flow_l_min", "ci_l_min_m2"))
 
 
 class VenousSaturation(NamedTuple):
@@ -54,28 +54,14 @@ def surroundings(
 
 def _gas(draw: Draw, chart: Chart) -> VenousSaturation | None:
     """The nearest venous gas that makes a pair with this one, and mixed venous if there is one."""
-    paired = [
-        gas
-        for gas in chart.specimens
-        if abs(gas.time_ms - draw.time_ms) <= PAIRED_MS
-        and gas.site in VENOUS_SITES
-        and gas.standing
-        and gas.has("so2_pct")
-        and not parted(draw, gas, chart)
-    ]
-    if not paired:
+    spo2 = draw.latest.get("spo2_pct")
+    most_pct = draw.gas.get("so2_pct", spo2.value if spo2 else 100) - LEAST_VENOUS_GAP_PCT
+    paired = [gas for gas in partners(draw.time_ms, VENOUS_SITES, chart) if gas.has("so2_pct")]
+    # One that is as red as the artery was mislabelled.
+    if not (venous := [gas for gas in paired if gas.value("so2_pct") <= most_pct]):
         return None
-    best = min(paired, key=lambda gas: (gas.site == "svc", abs(gas.time_ms - draw.time_ms)))
+    best = min(venous, key=lambda gas: gas.site == "svc")
     return VenousSaturation(str(best.site), best.value("so2_pct"), VENOUS_GAS_SD_PCT)
-
-
-def parted(draw: Draw, other: Specimen, chart: Chart) -> bool:
-    """Whether a change of phase, or a pump, came between the two draws."""
-    first_ms, last_ms = sorted((draw.time_ms, other.drawn_by_ms()))
-    if any(first_ms < event.time_ms <= last_ms for event in chart.of_type("phase")):
-        return True
-    samples = chart.store.between(first_ms - FRESH_MIN * MINUTE_MS, last_ms)
-    return bool((samples.value[np.isin(samples.signal, _PUMP_FLOWS)] > 0).any())
 
 
 def _catheter(draw: Draw) -> VenousSaturation | None:
@@ -118,6 +104,6 @@ def _spo2_at_fio2_pct(draw: Draw, chart: Chart) -> float:
     if not fio2 or fio2.age_min <= FIO2_CERTAIN_MIN:
         return math.nan
     recorded = (draw.time_ms - round(fio2.age_min * MINUTE_MS)) // MINUTE_MS
-    minutes, means = chart.means.observed("spo2_pct")
+    minutes, means = served("spo2_pct", chart)
     before, at, after = minutes.searchsorted(recorded + _SETTLING_MIN * np.arange(-1, 2))
     return float(median(means[at:after].tolist() or means[before:at].tolist() or [math.nan]))

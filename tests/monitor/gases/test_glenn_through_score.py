@@ -109,3 +109,19 @@ def test_the_arterial_gas_of_a_pair_may_be_drawn_second(after, sao2_pct):
 
     assert row.get("sao2_pct") == sao2_pct
     assert ("SaO2 66.0% (2 min later)" in row["inputs"]) == bool(sao2_pct)
+
+
+@pytest.mark.parametrize("typed", [(31, 13), (13, 31, 13)])
+@pytest.mark.parametrize("fed", [{}, {"glenn_mmhg": 22}])
+def test_the_last_reading_by_hand_stands_alone_and_is_no_slow_clock(typed, fed):
+    entries = [
+        event("mark", 30, received=35 + 2 * i, what="note", readings={"glenn_mmhg": mmhg})
+        for i, mmhg in enumerate(typed)
+    ]
+    story = vitals(0, 50, spo2_pct=74, **fed), event("gas", 30, site="svc", so2_pct=52)
+
+    results = scored(infant(circulation="glenn"), *story, entries)
+
+    assert results.rows("glenn")[0]["glenn_mmhg"] == 13
+    assert "clock_behind" not in [alert["rule"] for alert in results.rows("alerts")]
+    assert results.rows("events")[-1]["text"] == "Entered Glenn pressure 13 mmHg"

@@ -223,3 +223,23 @@ def test_an_output_and_a_venous_gas_that_break_ficks_law_each_keep_their_interva
     assert both["shunt_pct_hi"] >= beside(flow)["shunt_pct_hi"]
     assert "disagree" in both["note"]
     assert "disagree" not in beside(flow, venous(60, 86, "mixed_venous"))["note"]
+
+
+def test_a_ductal_oximeter_shows_a_change_of_fio2_too():
+    probe = [event("vitals", m, spo2_pre_pct=92 if m < 100 else 100) for m in range(201)]
+
+    row = lung(event("vitals", 0, fio2=0.21), probe, event("gas", 200, **WELL))
+
+    assert "SpO2 has gone from 92% to 100%" in row["reason"]
+
+
+def test_blood_from_the_oxygenator_makes_no_pair_with_a_venous_gas_after_bypass():
+    story = phase(1, "bypass"), event("gas", 55, **SICK), phase(58, "post_bypass"), venous(60)
+
+    assert "gap_pct" not in scored(infant(), *story).rows("gases")[-1]
+
+
+def test_a_mislabelled_venous_gas_does_not_displace_the_catheter():
+    catheter = [event("vitals", minute, svo2_pct=66) for minute in range(90)]
+
+    assert beside(catheter, venous(60, 95))["svo2_source"] == "catheter"

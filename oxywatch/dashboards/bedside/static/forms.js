@@ -119,10 +119,10 @@ export function enterGas(bed) {
 export function enterReadings(bed, gas) {
   openForm({
     heading: `Readings of ${whose(bed)} at ${clock(gas.time)}`,
-    note: "Give what no feed sent, as it stood when the gas was drawn. The gas is scored again.",
+    note: "Give them as they stood at the draw. They replace any others for this gas alone, and raise no alert.",
     fields: READINGS.map((name) => measured(name)),
     action: "Save readings",
-    save: (values) => enter("vitals", bed.patient, numbers(values), { time: gas.time }),
+    save: (values) => enter("mark", bed.patient, { what: "note", readings: numbers(values) }, { time: gas.time }),
   });
 }
 
