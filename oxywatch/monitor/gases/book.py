@@ -9,7 +9,7 @@ from oxywatch.models.glenn.classifier import GlennModel
 from oxywatch.models.lung.network import VqNetwork
 from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.chart.phases import Timeline
-from oxywatch.monitor.chart.specimens import VENOUS_SITES, Specimen
+from oxywatch.monitor.chart.specimens import Specimen
 from oxywatch.monitor.gases.draws import Draw
 from oxywatch.monitor.gases.glenn_draws import completed
 from oxywatch.monitor.gases.glenn_score import score_glenn
@@ -93,10 +93,7 @@ class GasBook(msgspec.Struct):
 
 def _with_pairs(drawn_ms: range, chart: Chart) -> range:
     """Whatever changes for the second gas of a pair may change the score of the first."""
-    sites = (*VENOUS_SITES, "arterial") if chart.history.ever_glenn else VENOUS_SITES
-    second_ms = [
-        gas.time_ms for gas in chart.specimens if gas.time_ms in drawn_ms and gas.site in sites
-    ]
+    second_ms = [gas.time_ms for gas in chart.specimens if gas.time_ms in drawn_ms]
     if not second_ms:
         return drawn_ms
     return range(min(drawn_ms.start, second_ms[0] - PAIRED_MS), drawn_ms.stop)

@@ -243,3 +243,11 @@ def test_a_mislabelled_venous_gas_does_not_displace_the_catheter():
     catheter = [event("vitals", minute, svo2_pct=66) for minute in range(90)]
 
     assert beside(catheter, venous(60, 95))["svo2_source"] == "catheter"
+
+
+def test_a_phase_that_is_declared_late_parts_a_pair():
+    pair = infant(), venous(55), event("gas", 60, **SICK)
+    late = event("phase", 58, received=80, phase="ecmo")
+
+    assert "gap_pct" in scored(*pair).rows("gases")[0]
+    assert "gap_pct" not in scored(*pair, late).rows("gases")[0]
