@@ -164,6 +164,7 @@ class _Step:
         if chart.news:
             timeline, chart = chart.timeline(stop + 1, as_heard=True), chart.as_heard()
             rows = self._derive(chart, timeline, timeline.context_start(first), stop)
+            estimates = balance.as_heard(estimates, chart, timeline, self.kit.balance, first, stop)
         minute = np.arange(first, stop)
         watch = Watch(minute, timeline.place(minute).as_judged(), rows, chart, estimates)
         for alert in state.alerts.review(watch, self.kit.profile(self.chart.history.latest)):

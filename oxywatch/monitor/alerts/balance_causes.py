@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from oxywatch.models.balance.physiology import UPTAKE_PER_DEGREE
-from oxywatch.monitor.alerts.watch import ESTIMATE_LASTS_MIN, Watch
+from oxywatch.monitor.alerts.watch import Watch
+from oxywatch.monitor.chart.balance import ESTIMATE_LASTS_MIN
 from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.chart.phases import Timeline
 from oxywatch.monitor.chart.specimens import VENOUS_SITES

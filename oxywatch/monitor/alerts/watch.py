@@ -7,6 +7,7 @@ import numpy as np
 
 from oxywatch.models.balance.estimate import NO_BALANCES, Balances
 from oxywatch.models.oxygen import Column
+from oxywatch.monitor.chart.balance import ESTIMATE_LASTS_MIN
 from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.chart.minutes import Minutes, held
 from oxywatch.monitor.chart.news import Lateness
@@ -34,7 +35,6 @@ GAS_FRESH_MS = 6 * HOUR_MS
 """A gas is judged for this long after it became known, when no newer one comes."""
 GAS_SET_MS = 10 * MINUTE_MS
 """Gases from different sites that were drawn this close together are judged together."""
-ESTIMATE_LASTS_MIN = 120
 
 _SLIP_MS = 30_000
 _BASELINE_AGES_MIN = np.arange(5, 16)

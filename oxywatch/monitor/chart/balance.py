@@ -17,6 +17,9 @@ from oxywatch.monitor.events import PHASES
 from oxywatch.monitor.signals import CEREBRAL_NIRS, FRESH_MIN, POSITION, SIGNALS, positions_of
 from oxywatch.monitor.times import MINUTE_MS, Integers
 
+ESTIMATE_LASTS_MIN = 120
+"""Alerts judge the newest estimate for this long, as from one charted row to the next."""
+
 _SAMPLED = {
     "spo2_pct": (30, 100),
     "spo2_post_pct": (30, 100),
@@ -42,6 +45,7 @@ _SPO2_LASTS_MIN, _JUST_BEFORE_MS = 50, 15 * MINUTE_MS
 _ADULT_DAYS = 18 * 365.25
 """In real adults after surgery, heart rate and pressure made the estimate worse."""
 _WIDEST_FICK_GAP = 80
+_NOTABLY_EARLY_MIN, _RUN_UP_MIN = 2, 120
 _KEPT_EVERY_MIN, _ALL_KEPT = 60, 4
 _ECMO = PHASES.index("ecmo")
 _DECIMALS = {"svo2": 1, "oer": 3, "qp": 2}
@@ -55,10 +59,33 @@ def estimates(chart: Chart, timeline: Timeline, model: Filter, start: int, stop:
     given = readings(chart, timeline, chart.means, since.before, stop, stop)
     found, waypoints = estimate(model, since, given)
     _keep(chart, [each for each in waypoints if each.before <= stop])
-    if (mixing := _is_mixing(chart)[chart.history.positions(found.minute)]).all():
-        return found
-    masked = {name: np.where(mixing, found.columns[name], np.nan) for name in _MIXING_ONLY}
-    return found._replace(columns=found.columns | masked)
+    return _only_mixing_qp_qs(found, chart)
+
+
+def as_heard(
+    stated: Balances, heard: Chart, timeline: Timeline, model: Filter, start: int, stop: int
+) -> Balances:
+    """For alerts, which cannot wait for the time that a fast clock states.
+
+    A minute in which values came early is estimated from the last hours, as they were heard.
+    """
+    late_min = heard.news.late_min
+    early = late_min.minute[(late_min.values <= -_NOTABLY_EARLY_MIN).any(axis=0)]
+    early = early[(early > max(stated.minute[0], start - ESTIMATE_LASTS_MIN)) & (early < stop)]
+    minute, columns = stated
+    for hour in np.unique(early // _KEPT_EVERY_MIN * _KEPT_EVERY_MIN).tolist():
+        since, end = (
+            waypoint_by(heard.balance, hour - _RUN_UP_MIN),
+            min(hour + _KEPT_EVERY_MIN, stop),
+        )
+        given = readings(heard, timeline, heard.means, since.before, end, end)
+        found = _only_mixing_qp_qs(estimate(model, since, given)[0], heard)
+        own = np.isin(found.minute, early[early >= hour])
+        minute, first = np.unique(np.append(found.minute[own], minute), return_index=True)
+        columns = {
+            name: np.append(found.columns[name][own], columns[name])[first] for name in columns
+        }
+    return Balances(minute, columns)
 
 
 def fill_in(rows: Minutes, found: Balances) -> None:
@@ -178,8 +205,11 @@ def looks_arterial(gas: Specimen, chart: Chart) -> bool:
     return any(each - gas.value("so2_pct") <= _MISLABELLED_VENOUS for each in arterial_pct)
 
 
-def _is_mixing(chart: Chart) -> Column:
-    return np.array([case.circulation == "mixing" for case in chart.history.cases])
+def _only_mixing_qp_qs(found: Balances, chart: Chart) -> Balances:
+    by_case = np.array([case.circulation == "mixing" for case in chart.history.cases])
+    mixing = by_case[chart.history.positions(found.minute)]
+    masked = {name: np.where(mixing, found.columns[name], np.nan) for name in _MIXING_ONLY}
+    return found._replace(columns=found.columns | masked)
 
 
 def _keep(chart: Chart, waypoints: list[Waypoint]) -> None:

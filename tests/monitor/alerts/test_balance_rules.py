@@ -5,7 +5,7 @@ import pytest
 
 from tests.monitor.alerts.courses import episodes, every_minute
 from tests.monitor.chart.test_balance import NORWOOD, arterial, venous
-from tests.stories import alerts, event, infant, minute_of, phase, pump, scored, vitals
+from tests.stories import alerts, at, event, infant, minute_of, phase, pump, scored, vitals
 
 HIGH, CLIMBING = "o2_extraction_high", "o2_extraction_climbing"
 FLOODED, LACTATE = "o2_overcirculation", "o2_lactate_rising"
@@ -214,3 +214,23 @@ def test_saturation_that_falls_only_because_darker_blood_mixes_in_is_not_put_dow
     story = course(sao2=(80, 68), svo2=(55, 26), hr_bpm=(150, 190))
 
     assert alerts(scored(NORWOOD, story), HIGH)[-1]["message"].endswith("This points to flow.")
+
+
+@pytest.mark.parametrize("ahead_min", [24, 60, -24])
+def test_a_monitor_whose_clock_is_out_delays_no_alert(ahead_min):
+    right = course(**SLIDE)
+    skewed = [
+        each | {"time": at(minute_of(each["time"]) + ahead_min), "received": each["time"]}
+        if each["type"] == "vitals"
+        else each
+        for each in right
+    ]
+
+    tables = scored(NORWOOD, skewed)
+    [(start, _)], [(right_start, _)] = (
+        episodes(t, CLIMBING) for t in (tables, scored(NORWOOD, right))
+    )
+    assert start <= right_start + 10
+    assert (
+        episodes(scored(NORWOOD, skewed, every_minute(480)), HIGH) == episodes(tables, HIGH) != []
+    )
