@@ -113,6 +113,7 @@ def what_if(
     import numpy as np
 
     from oxywatch.models.garix import own_demand, whatif
+    from oxywatch.models.garix.dynamics import MAX_OER
     from oxywatch.models.oxygen import extraction_ratio, oxygen_delivery_ml_min_m2
     from oxywatch.monitor.chart.cases import Case
 
@@ -124,22 +125,28 @@ def what_if(
         svo2_pct=(svo2,),
     )
     oer = None
-    if svo2 is not None:
-        if svo2 >= sao2:
-            raise InputError("SvO2 must be below SaO2")
+    if svo2 is not None and svo2 < sao2:
         oer = float(extraction_ratio(sao2_pct=np.array(sao2), svo2_pct=np.array(svo2)))
+    elif svo2 is not None and temp >= own_demand.SATURATED_BELOW_C:
+        raise InputError("SvO2 must be below SaO2")
+    case = Case(age_days=age_days, weight_kg=weight_kg)
+    if doubt := case.size_doubt():
+        print(f"{doubt}. Demand depends on it.", file=sys.stderr)
     garix, child = _load(model), whatif.Child(age_days=age_days, weight_kg=weight_kg)
     now = {"ci_l_min_m2": ci, "hb_g_dl": hb, "sao2_pct": sao2}
     known = None
-    if oer is None and ci > 0:
-        known = float(whatif.starting_vo2i(garix, child, np.array(temp)))
-        do2i = oxygen_delivery_ml_min_m2(**{name: np.array(x) for name, x in now.items()})
-        oer = known / float(do2i)
-    history = whatif.steady_state(garix, child, **now, temp_c=temp, oer=oer)
+    if (oer is None or oer > MAX_OER) and ci > 0:
+        do2i = float(oxygen_delivery_ml_min_m2(**{name: np.array(x) for name, x in now.items()}))
+        known = max(float(whatif.starting_vo2i(garix, child, np.array(temp))), do2i * (oer or 0))
+        oer = oer or known / do2i
+    # A child too short of oxygen to forecast needs the arithmetic most.
+    beyond = oer is not None and oer > MAX_OER
+    history = whatif.steady_state(garix, child, **now, temp_c=temp, oer=MAX_OER if beyond else oer)
     plan = whatif.Plan(ci_l_min_m2=to_ci, hb_g_dl=to_hb, temp_c=to_temp, over_min=over)
     outlook = whatif.what_if(garix, child, history, plan, minutes, own_demand_vo2i=known)
+    if beyond:
+        outlook.oer[:] = outlook.oer_held[:] = np.nan
     if oer_limit is None:
-        case = Case(age_days=age_days, weight_kg=weight_kg)
         rule = configured_kit().profile(case).thresholds(case)["o2_supply_low"]
         oer_limit = round((rule.limit - rule.hysteresis) / own_demand.SPARE, 4)
     need = whatif.to_meet_demand(

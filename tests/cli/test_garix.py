@@ -144,6 +144,25 @@ def test_what_if_prints_the_path_and_the_flow_that_the_alert_would_accept():
     assert "never validated on patients" in result.stderr
 
 
+@pytest.mark.parametrize("measured", ["", "--svo2 30"])
+def test_what_if_still_advises_a_child_too_short_to_forecast(measured):
+    result = run(*WHAT_IF.split(), "--ci", 0.8, *measured.split())
+    rows = list(csv.DictReader(io.StringIO(result.stdout)))
+    assert {row["oer"] + row["oer_held"] for row in rows} == {""}
+    advised = float(re.search(r"a flow index of ([\d.]+) at", result.stderr)[1])
+    assert advised == pytest.approx(1.03 * float(rows[0]["alert_demand_vo2i"]) / 0.32 / 134, 0.01)
+    assert advised > 1.6
+
+
+def test_what_if_takes_fully_saturated_venous_blood_in_the_cold_as_unmeasured():
+    cold = *WHAT_IF.split(), "--temp", 18, "--to-temp", 30
+    assert run(*cold, "--svo2", 100).stdout == run(*cold).stdout
+
+
+def test_what_if_doubts_a_weight_that_does_not_fit_the_age():
+    assert "70 kg" in run(*WHAT_IF.split(), "--weight-kg", 70).stderr
+
+
 def test_what_if_names_no_impossible_hb():
     assert "Transfusion alone cannot" in run(*WHAT_IF.split(), "--to-ci", 0.5).stderr
 
@@ -156,7 +175,6 @@ def test_what_if_names_no_impossible_hb():
         ("--to-ci nan", "outside"),
         ("--oer-limit 30", "fraction"),
         ("--minutes 100000", "1 to 600"),
-        ("--hb 2", "extraction would start at 1.7"),
     ],
 )
 def test_what_if_refuses_impossible_settings(extra, cause):

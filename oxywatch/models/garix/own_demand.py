@@ -19,6 +19,8 @@ WARM_DEMAND_ML_MIN_M2 = 115.0
 """At 37 °C, for a child whom GARIX cannot place. It is also GARIX's for one of 6 months."""
 MOST_HB_G_DL = 15.0
 """No perfusionist transfuses beyond this, so no more is ever offered."""
+SATURATED_BELOW_C = 28
+"""In a colder child, dissolved oxygen can meet demand, so an SvO2 of 100% may be real."""
 
 _BEST_KNOWN_C = 33.1
 """GARIX's records are densest here."""
@@ -41,6 +43,7 @@ _JUMP, _MOST_JUMP, _AFTER_A_JUMP_MIN = 0.16, 0.6, 3
 _LEAST_SHARE_AT_C = ((22, 32), (1.0, 0.65))
 """In the cold, uptake is a few points of SvO2 and hard to measure, so it can only raise demand."""
 _MOST_SHARE = 1.6
+_SURGE, _SURGE_ENDS_MIN = 0.1, 3
 SPARE = 1.03
 """Advice clears its limit by this much, or a sensor's noise would keep the alert on."""
 
@@ -94,8 +97,11 @@ def own_demand_vo2i(
     ample &= share > 0
 
     # 3. Follow the comparisons, and hold the last level in between.
+    first = share[0] if ample[0] else 1.0
+    ample[0] = False  # the heart may still be at work, so that minute speaks only for itself
     levels = _levels(minute[ample], np.log(share[ample]), tissue_c[ample])
     learned = np.exp(np.array([0.0, *levels]))[ample.cumsum()]
+    learned[0] = first
     least = np.interp(temp_c, *_LEAST_SHARE_AT_C)
     demand: Column = starting_vo2i * np.minimum(np.maximum(learned, least), _MOST_SHARE)
     return demand
@@ -105,9 +111,11 @@ def _levels(minute: NDArray[np.int64], log_share: Column, tissue_c: Column) -> I
     """A running mean, the recent values counting most, which falls only with a reason.
 
     Uptake also falls when blood shunts past the tissues, and demand must not follow that. A new
-    temperature is a reason, since children differ in Q10. After a sensor's jump it starts afresh.
+    temperature is a reason, since children differ in Q10. So is the end of a surge, as far as the
+    level at rest. After a sensor's jump it starts afresh.
     """
-    level, learned_min, leeway = 0.0, _START_WEIGHT_MIN, 0.0
+    level, at_rest, learned_min, leeway = 0.0, 0.0, _START_WEIGHT_MIN, 0.0
+    settled = False
     values = list(zip(minute.tolist(), log_share.tolist(), tissue_c.tolist(), strict=True))
     for (then, was, was_c), (now, share, now_c) in zip(values[:1] + values, values, strict=False):
         stands_for_min = min(max(now - then, 1), _STEADY_MIN)
@@ -116,12 +124,17 @@ def _levels(minute: NDArray[np.int64], log_share: Column, tissue_c: Column) -> I
             learned_min = min(learned_min, _AFTER_A_JUMP_MIN)
         learned_min += stands_for_min
         step = (share - level) * stands_for_min / min(learned_min, _MEMORY_MIN)
+        reasons = _DRIFT_A_MIN * stands_for_min + _DOUBT_A_C * abs(now_c - was_c)
         if learned_min > _SETTLING_MIN:
-            reasons = _DRIFT_A_MIN * stands_for_min + _DOUBT_A_C * abs(now_c - was_c)
+            settled = True
             leeway = _LEEWAY_KEPT * leeway + reasons
-            step = max(step, -leeway)
-            leeway += min(step, 0.0)
+            surge = level - at_rest
+            if share < level - _SURGE and surge > 0:
+                step = min(step, -min(surge, (level - share) / _SURGE_ENDS_MIN))
+            step = max(step, -leeway - surge)
+            leeway += min(step + surge, 0.0)
         level += step
+        at_rest = min(level, at_rest + reasons) if settled else level
         yield level
 
 

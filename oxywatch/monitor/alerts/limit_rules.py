@@ -16,6 +16,7 @@ from oxywatch.monitor.alerts.rule import (
     unit_of,
 )
 from oxywatch.monitor.alerts.watch import Watch, earlier
+from oxywatch.monitor.chart.cases import bsa_from_weight_m2
 from oxywatch.monitor.chart.minutes import nirs_drop_pct
 from oxywatch.monitor.chart.spans import PUMP_PHASES
 from oxywatch.monitor.chart.weaning import FLOWING_L_MIN, is_flowing
@@ -72,7 +73,7 @@ def _lowest_oximeter(watch: Watch, threshold: Threshold) -> Condition:
     return low._replace(cleared=cleared, explain=explain)
 
 
-def _unless_pumped(low: Condition, watch: Watch) -> Condition:
+def _unless_pumped(low: Condition, watch: Watch, where: Flags | bool = True) -> Condition:
     """A pump that is stopped or silent may have been weaned without a word, and then the bedside's
     limits are all that watches the child."""
     placing = watch.placing
@@ -80,14 +81,16 @@ def _unless_pumped(low: Condition, watch: Watch) -> Condition:
         return low
     flowing = is_flowing(watch["flow_l_min"], watch["ci_l_min_m2"])
     starting = (watch.minute == placing.start) & (placing.doubted < 0)
-    pumped = (placing.pump_run > 0) & flowing
-    excused = pumped | ((placing.pump_run > 0) & starting)
+    in_run = (placing.pump_run > 0) & where
+    pumped = in_run & flowing
+    excused = pumped | (in_run & starting)
     return low._replace(breached=low.breached & ~excused, cleared=low.cleared | pumped)
 
 
 def _spo2_low(watch: Watch, threshold: Threshold) -> Condition:
-    """An oximeter means little without a pulse."""
-    return _unless_pumped(_lowest_oximeter(watch, threshold), watch)
+    """An oximeter means little without a pulse. In a wean there is one, and the lungs must work."""
+    pulseless = watch.placing.phase != _WEANING
+    return _unless_pumped(_lowest_oximeter(watch, threshold), watch, pulseless)
 
 
 def _map_low(watch: Watch, threshold: Threshold) -> Condition:
@@ -140,7 +143,10 @@ def _pump_may_have_stopped(watch: Watch, threshold: Threshold) -> bool:
 
 
 def _ecmo_flow_low(watch: Watch, threshold: Threshold) -> Condition:
-    return below(watch["ci_l_min_m2"], threshold, "ECMO flow", " L/min/m²", 2)
+    ci = watch["ci_l_min_m2"]
+    if weight_kg := watch.chart.history.latest.weight_kg:  # in an emergency, nobody takes a height
+        ci = np.where(np.isnan(ci), watch["flow_l_min"] / bsa_from_weight_m2(weight_kg), ci)
+    return below(ci, threshold, "ECMO flow", " L/min/m²", 2)
 
 
 def _sao2_low(watch: Watch, threshold: Threshold) -> Condition:

@@ -25,7 +25,7 @@ _LEAD_IN = {1: 0.6, 2: 0.6, 3: 0.2}
 """The share of the limit that a trend must have shown, by minutes before. A dip or a sensor's
 spike has no lead-in, and is over before it has lasted."""
 
-_AMPLE_OER_AT_C = ((20, 34), (0.14, 0.21))
+_HARMLESS_OER_AT_C = ((20, 34), (0.14, 0.21))
 """A fall that leaves the needed extraction below this is harmless, as when flow is turned down
 for a cold child. It is lower in the cold, where blood gives up less of its oxygen."""
 
@@ -96,7 +96,7 @@ def _supply_falling(watch: Watch, threshold: Threshold) -> Condition:
     # Delivery that falls only as fast as a cooling child's demand is no fall.
     left = _delivery_left(watch) / np.minimum(_temperature_factor(watch), 1.0)
     needed = np.where(np.isnan(watch["do2i"]), watch["oer"], _needed_oer(watch))
-    matters = needed > np.interp(watch["used_temp_c"], *_AMPLE_OER_AT_C)
+    matters = needed > np.interp(watch["used_temp_c"], *_HARMLESS_OER_AT_C)
     on_ecmo = watch.placing.phase == _ECMO
     if on_ecmo.any():  # where demand is unknown, and often all but flow
         known = [watch.against_baseline(name) for name in ("do2i", *FLOW)]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oxywatch.models.garix.own_demand import needed_oer
+from oxywatch.models.garix.own_demand import SATURATED_BELOW_C, needed_oer
 from oxywatch.monitor.alerts.profile import Threshold
 from oxywatch.monitor.alerts.rule import IN_CARE, Condition, Rule
 from oxywatch.monitor.alerts.watch import Watch
@@ -20,7 +20,7 @@ _SUPPLY_INPUTS = {
     "sao2_pct": "used_sao2_pct",
     "temp_c": "used_temp_c",
 }
-_COLD_C, _SURELY_SEEN_OER, _SENSOR_ERROR_PCT = 28, 0.04, 3
+_SURELY_SEEN_OER, _SENSOR_ERROR_PCT = 0.04, 3
 
 
 def _supply_unknown(watch: Watch, _: Threshold) -> Condition:
@@ -55,7 +55,7 @@ def _svo2_implausible(watch: Watch, _: Threshold) -> Condition | None:
         dissolved_do2i=watch["dissolved_do2i"],
     )
     needs_hb = (least_oer > _SURELY_SEEN_OER) & ~np.isnan(watch["dissolved_do2i"])
-    may_be_full = (watch["used_temp_c"] < _COLD_C) & ~needs_hb
+    may_be_full = (watch["used_temp_c"] < SATURATED_BELOW_C) & ~needs_hb
     most_over_pct = np.where(may_be_full, _SENSOR_ERROR_PCT, 0)
     return Condition(
         gap_pct <= -most_over_pct,
@@ -68,11 +68,11 @@ def _temp_probe_loose(watch: Watch, _: Threshold) -> Condition:
     loose = watch.measured("probe_loose") == 1
 
     def explain(at: int) -> str:
+        reads = f"Temperature reads {watch['temp_c'][at]:.1f} °C, so its probe may have fallen out."
+        if np.isnan(watch["temp_from"][at]):
+            return f"{reads} Demand is unknown."
         source = STAND_IN_WORDS[StandIn(int(watch["temp_from"][at]))]
-        return (
-            f"Temperature reads {watch['temp_c'][at]:.1f} °C, so its probe may have fallen out. "
-            f"Demand uses {watch['used_temp_c'][at]:.1f} °C, {source}."
-        )
+        return f"{reads} Demand uses {watch['used_temp_c'][at]:.1f} °C, {source}."
 
     return Condition(loose, ~loose & ~np.isnan(watch.measured("temp_c")), explain)
 

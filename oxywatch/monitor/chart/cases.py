@@ -36,7 +36,7 @@ class Case(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def rough_bsa_m2(self) -> float | None:
-        return self.bsa_m2 or (self.weight_kg and _bsa_from_weight_m2(self.weight_kg))
+        return self.bsa_m2 or (self.weight_kg and bsa_from_weight_m2(self.weight_kg))
 
     def size_doubt(self) -> str | None:
         """Why the weight looks mistyped, or None. The bounds are far wider than growth charts."""
@@ -54,7 +54,7 @@ class Case(msgspec.Struct, frozen=True, omit_defaults=True):
             high = np.interp(self.age_days, ages_days, [6.5, 13, 17, 45, 110, 400])
             if not low <= self.weight_kg <= high:
                 return f"Weight {self.weight_kg:g} kg does not fit an age of {self.age_days:g} days"
-        if self.bsa_m2 and not 0.6 <= self.bsa_m2 / _bsa_from_weight_m2(self.weight_kg) <= 1.6:
+        if self.bsa_m2 and not 0.6 <= self.bsa_m2 / bsa_from_weight_m2(self.weight_kg) <= 1.6:
             return f"Weight {self.weight_kg:g} kg does not fit a BSA of {self.bsa_m2:.2f} m²"
         return None
 
@@ -132,10 +132,10 @@ def _complete(stage: dict[str, Any]) -> Case:
         if stage.keys() >= _SIZE:
             facts["bsa_m2"] = float(body_surface_area_m2(**{name: stage[name] for name in _SIZE}))
         elif "bsa_m2" in stage and "weight_kg" in stage:
-            facts["bsa_m2"] = _bsa_from_weight_m2(stage["weight_kg"])
+            facts["bsa_m2"] = bsa_from_weight_m2(stage["weight_kg"])
     return Case(**facts)
 
 
-def _bsa_from_weight_m2(weight_kg: float) -> float:
+def bsa_from_weight_m2(weight_kg: float) -> float:
     """Costeff's formula, for a child whose length is unknown."""
     return (4 * weight_kg + 7) / (weight_kg + 90)

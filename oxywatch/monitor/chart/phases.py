@@ -148,8 +148,9 @@ class Timeline:
                 last_flow = end_of_stretch(span.start, flowing, LAPSE_MIN)
                 changes.append(span.then(last_flow + LAPSE_MIN + 1, "post_bypass", lapsed=True))
         elif span.phase not in ("ecmo", "discharged"):
-            changes += aftermath.changes(span, self._means)
-            flowing = aftermath.going_back_on(span, flowing, self._means)
+            changes += aftermath.changes(span, self._means, self._history)
+            told = self._declared.get(span.start) == "ultrafiltration"
+            flowing = aftermath.going_back_on(span, flowing, self._means, self._history, told)
             if len(flowing):
                 changes.append(span.then(int(flowing[0]), "bypass"))
             if span.phase == "transport":
@@ -170,12 +171,8 @@ class Timeline:
         stop = min(stop, int(flowing[-1]) + LAPSE_MIN, max(self._until, start) + 1)
         declared = {minute: phase for minute, phase in self._declared.items() if minute >= start}
         clamps = [ms // MINUTE_MS for ms in self.clamp_changes_ms(start)]
-        minutes, history = np.arange(start, stop), self._history
-        mixing = np.array([case.circulation in ("mixing", "glenn") for case in history.cases])
-        means = self._means.at(minutes)
-        return Ending(
-            means, declared, clamps, mixing[history.positions(minutes)], span.pump_run > 1
-        )
+        means = self._means.at(np.arange(start, stop))
+        return Ending(means, declared, clamps, self._history, span.pump_run > 1)
 
     def _next_turn(self, span: Span) -> list[Turn]:
         if span.pumping:

@@ -4,20 +4,25 @@ import numpy as np
 
 from oxywatch.models.garix.own_demand import share_of_warm
 from oxywatch.models.oxygen import Column
-from oxywatch.models.series import carried_forward, last_minutes, lowest_lately
+from oxywatch.models.series import carried_forward, last_minutes, last_set, lowest_lately
 from oxywatch.monitor.times import Flags
 
 _COLDER_THAN_BLOOD_C, _BLOOD_MIN = 3.0, 10
 _IMPOSSIBLE_FALL_C, _FALL_MIN = 4.5, 3
 """A heat exchanger cools no child this much in two minutes."""
 _PUT_BACK_C = 2.0
+_RISING_C, _RISING_MIN = 0.4, 8
 
 
 def fallen_out(probe_c: Column, blood_c: Column, uptake: Column) -> Flags:
     """For each minute in a row. `blood_c` is the venous line's temperature, and may be unknown."""
     # No child is colder than the blood that has lately been through them.
     coldest_c = lowest_lately(blood_c, _BLOOD_MIN)
-    loose: Flags = probe_c < coldest_c - _COLDER_THAN_BLOOD_C
+    colder = probe_c < coldest_c - _COLDER_THAN_BLOOD_C
+    # But a rectal probe can rise far behind it.
+    rising = probe_c > lowest_lately(probe_c, _RISING_MIN) + _RISING_C
+    believed = ~colder & ~np.isnan(probe_c + coldest_c)
+    loose: Flags = colder & (last_set(colder & ~rising) > last_set(believed))
     unchecked = np.isnan(coldest_c) & ~np.isnan(probe_c)
     if unchecked.any():
         loose |= unchecked & _fell_impossibly_fast(probe_c, uptake)

@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from oxywatch.models.oxygen import Column
+from oxywatch.monitor.chart.cases import CaseHistory
 from oxywatch.monitor.chart.means import Means
 from oxywatch.monitor.chart.probe import fallen_out
 from oxywatch.monitor.signals import FRESH_MIN
@@ -31,7 +32,7 @@ _BEFORE_MIN = 10
 _EASING, _FALLEN, _A_SETTING, _SHALLOW, _TRICKLE = 0.97, 0.9, 0.82, 0.7, 0.3
 _UNFORESEEN, _ABRUPT, _STEP = 0.75, 0.45, 0.04
 """Shares of the flow before the fall."""
-_REWARMED_C = 1.5
+_REWARMED_C, _FULLY_WARM_C = 1.0, 35.5
 _BEATING_BPM, _EJECTING_MMHG, _FLAT_MMHG = 40, 15, 5
 _CYANOSED_PCT, _NARROWEST_GAP_PCT, _WIDEST_GAP_PCT = 92, 21.0, 42
 _MIXING_LOSS_PCT = 20
@@ -50,11 +51,15 @@ def is_flowing(flow_l_min: Column, ci_l_min_m2: Column) -> Flags:
     return (flow_l_min >= FLOWING_L_MIN) | (ci_l_min_m2 >= FLOWING_L_MIN_M2)
 
 
-def pump_flow(means: Means) -> Column:
+def pump_flow(means: Means, history: CaseHistory) -> Column:
     """In the unit of its first value, for only shares of it are used."""
     indexed, plain = means["ci_l_min_m2"], means["flow_l_min"]
+    sizes = np.array([case.bsa_m2 for case in history.cases], dtype=np.float64)
+    bsa_m2 = sizes[history.positions(means.minute)]
     first = np.flatnonzero(~np.isnan(np.fmax(indexed, plain)))[:1]
-    return plain if np.isnan(indexed[first]).any() else indexed
+    if np.isnan(indexed[first]).any():
+        return np.where(np.isnan(plain), indexed * bsa_m2, plain)
+    return np.where(np.isnan(indexed), plain / bsa_m2, indexed)
 
 
 @dataclass(slots=True)
@@ -91,16 +96,19 @@ class Ending:
         means: Means,
         declared: Mapping[int, str],
         clamps: Sequence[int],
-        mixing: Flags,
+        history: CaseHistory,
         second_run: bool,
     ) -> None:
         """`means` has every minute of the run, and `clamps` those of clamp on and off, by turns."""
         self._means, self._first, self._second_run = means, int(means.minute[0]), second_run
-        self._mixing = mixing
+        mixing = np.array([case.circulation in ("mixing", "glenn") for case in history.cases])
+        self._mixing = mixing[history.positions(means.minute)]
         self._declared = {minute - self._first: phase for minute, phase in declared.items()}
         self._clamps = [minute - self._first for minute in clamps]
-        self._flow: list[float] = pump_flow(means).tolist()
-        self._flowing = is_flowing(means["flow_l_min"], means["ci_l_min_m2"]).tolist()
+        flow = pump_flow(means, history)
+        flowing = is_flowing(means["flow_l_min"], means["ci_l_min_m2"]) & (flow > 0)
+        self._flow: list[float] = flow.tolist()
+        self._flowing = flowing.tolist()
         self._temp_c = _temperature_c(means)
         self._fall: _Fall | None = None
         self._word, self._word_at, self._announced = self._declared.get(0, "bypass"), 0, False
@@ -242,17 +250,23 @@ class Ending:
     # The signs
 
     def _is_ready(self, at: int) -> bool:
-        """Warm for some minutes, and unclamped. A pulse shows that a clamp's mark was forgotten."""
+        """Warm for some minutes, and unclamped, though the mark for that is often forgotten."""
         if at < _BEFORE_MIN or (self._temp_c[at - 3 : at + 1] < COOLED_BELOW_C).any():
             return False
         clamped = sum(minute <= at for minute in self._clamps) % 2
-        return not clamped or self._pulse_returned(at)
+        if not clamped or self._pulse_returned(at):
+            return True
+        before_fall = max((self._fall.began if self._fall else at) - 2, 0)
+        fully_warm = not (self._temp_c[before_fall : at + 1] < _FULLY_WARM_C).any()
+        return fully_warm and self._is_rewarmed(at) and not self._has_no_pulse(at)
+
+    def _is_rewarmed(self, at: int) -> bool:
+        return bool(self._temp_c[at] - np.fmin.reduce(self._temp_c[: at + 1]) >= _REWARMED_C)
 
     def _is_expected(self, at: int) -> bool:
         """Whether the operation has visibly come to its end."""
         unclamped = any(minute <= at for minute in self._clamps[1::2])
-        rewarmed = self._temp_c[at] - np.fmin.reduce(self._temp_c[: at + 1]) >= _REWARMED_C
-        known = self._announced or self._second_run or unclamped or bool(rewarmed)
+        known = self._announced or self._second_run or unclamped or self._is_rewarmed(at)
         return known or self._pulse_returned(at)
 
     def _pulse_returned(self, at: int) -> bool:
@@ -309,8 +323,8 @@ class Ending:
 def _temperature_c(means: Means) -> Column:
     probe_c = np.fmax(means["temp_c"], means["pump_temp_c"])
     venous_c = means["venous_temp_c"]
-    if np.isnan(venous_c).any():
+    if (unchecked := np.isnan(venous_c)).any():
         unknown = np.full(len(probe_c), np.nan)
-        probe_c = np.where(fallen_out(probe_c, unknown, unknown), np.nan, probe_c)
+        probe_c = np.where(unchecked & fallen_out(probe_c, unknown, unknown), np.nan, probe_c)
     body_c = np.fmax(probe_c, venous_c)
     return np.where(np.isnan(body_c), means["arterial_temp_c"], body_c)

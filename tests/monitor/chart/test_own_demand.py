@@ -98,3 +98,30 @@ def test_no_hb_is_offered_that_nobody_would_give():
     assert minutes(tables)[34]["needed_ci_l_min_m2"] == pytest.approx(
         1.03 * 100.5 / 0.32 / 134, rel=0.01
     )
+
+
+def test_it_comes_back_down_after_a_surge_and_names_no_shunting():
+    svo2_pct = np.interp(np.arange(110), (30, 40, 65, 73), (80, 68, 68, 80)).tolist()
+    tables = scored(
+        infant(), *(pump(m, m + 1, **WARM | {"svo2_pct": svo2_pct[m]}) for m in range(110))
+    )
+
+    assert not alerts(tables, "o2_uptake_low")
+    assert demand(tables, 90) == pytest.approx(402 * 0.2, rel=0.12)
+
+
+def test_a_surge_as_quick_as_a_recalibration_is_forgotten_too():
+    svo2_pct = np.interp(np.arange(100), (30, 32, 55, 62), (82, 70, 70, 82)).tolist()
+    tables = scored(
+        infant(), *(pump(m, m + 1, **WARM | {"svo2_pct": svo2_pct[m]}) for m in range(100))
+    )
+
+    assert demand(tables, 80) == pytest.approx(402 * 0.18, rel=0.12)
+
+
+def test_the_minute_of_going_on_teaches_nothing():
+    # The heart still does a third of the work, so the pump's uptake is not the child's.
+    shared = pump(0, 1, **WARM | {"ci_l_min_m2": 2.0})
+    tables = scored(infant(), shared, pump(1, 5, **WARM))
+
+    assert demand(tables, 4) == pytest.approx(115, rel=0.02)

@@ -111,3 +111,27 @@ def test_a_failing_ecmo_circuit_alerts(change, rules):
     tables = scored(infant(), phase(0, "ecmo"), pump(0, 30, **well), pump(30, 40, **well | change))
 
     assert {alert["rule"] for alert in tables.rows("alerts")} == rules
+
+
+def test_a_probe_that_rises_far_behind_the_blood_is_still_in_the_child():
+    def at(m):
+        probe_c, blood_c = 24 + 0.2 * max(m - 26, 0), 24 + 0.35 * max(m - 20, 0)
+        return pump(m, m + 1, temp_c=min(probe_c, 36), venous_temp_c=min(blood_c, 36))
+
+    assert not alerts(scored(infant(), *map(at, range(90))), "temp_probe_loose")
+
+
+def test_a_loose_probe_with_nothing_to_stand_in_says_so():
+    unread = pump(0, 10, temp_c=None), [event("cpb", 3, venous_temp_c=35)]
+    tables = scored(infant(), *unread, pump(10, 30, temp_c=24))
+
+    assert not alerts(tables, "scoring_failed")
+    assert alerts(tables, "temp_probe_loose")[0]["message"].endswith("Demand is unknown.")
+
+
+@pytest.mark.parametrize(("flow_l_min", "low"), [(0.5, False), (0.13, True)])
+def test_ecmo_flow_is_judged_by_weight_where_no_height_is_known(flow_l_min, low):
+    newborn = event("case", 0, age_days=5, weight_kg=3.2)
+    circuit = pump(1, 9, ci_l_min_m2=None, flow_l_min=flow_l_min)
+
+    assert bool(alerts(scored(newborn, phase(0, "ecmo"), circuit), "ecmo_flow_low")) == low

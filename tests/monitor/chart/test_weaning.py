@@ -110,22 +110,80 @@ def test_a_warm_low_flow_alerts_and_is_a_deficit(build_min, bedside):
     assert last_of_run(tables)["deficit_min"] >= 9
 
 
-@pytest.mark.parametrize(
-    "unready",
-    [{"temp_c": 30}, {"marks": CLAMP[:1]}],
-    ids=["cold", "clamped"],
-)
-def test_a_cold_or_clamped_child_is_not_weaned_however_well_they_look(unready):
-    story = operation(*ramp(8), 0, 0, **unready)
-    if "temp_c" in unready:
-        story = [e | {"temp_c": 30} if e["type"] == "cpb" else e for e in story]
+def throughout(story, temp_c):
+    return [e | {"temp_c": temp_c} if e["type"] == "cpb" else e for e in story]
 
-    assert course(scored(story)) == ["bypass"]
-    assert "pump_stopped" in supply_or_pump(scored(story))
+
+@pytest.mark.parametrize(
+    ("temp_c", "marks"), [(30, CLAMP), (36.5, CLAMP[:1])], ids=["cold", "clamped"]
+)
+def test_a_cold_or_clamped_child_is_not_weaned_however_well_they_look(temp_c, marks):
+    tables = scored(throughout(operation(*ramp(8), 0, 0, marks=marks), temp_c))
+
+    assert course(tables) == ["bypass"]
+    assert "pump_stopped" in supply_or_pump(tables)
+
+
+@pytest.mark.parametrize("bedside", [True, False])
+@pytest.mark.parametrize("heart", [True, False])
+def test_once_rewarmed_the_child_shows_whether_a_clamp_mark_was_forgotten(heart, bedside):
+    tables = scored(operation(*ramp(10), 0, 0, marks=CLAMP[:1], heart=heart, bedside=bedside))
+
+    assert course(tables)[-1] == ("post_bypass" if heart else "bypass")
+    assert bool(supply_or_pump(tables)) == bool(last_of_run(tables)["deficit_min"]) == (not heart)
+
+
+def test_a_child_who_only_drifted_cool_may_be_weaned_by_halves():
+    story = operation(*[0.5] * 8, 0.25, 0, 0, marks=[])
+    tables = scored([e | {"temp_c": 35.2} if e.get("temp_c") == 32 else e for e in story])
+
+    assert course(tables) == ["bypass", "weaning", "post_bypass"]
+    assert (supply_or_pump(tables), last_of_run(tables)["deficit_min"]) == ([], 0)
+
+
+def test_an_index_rounded_to_nothing_beside_a_trickle_is_the_end_of_a_wean():
+    story = operation(*ramp(6), 0, 0)
+    both = [
+        e | {"flow_l_min": max(1.8 * e["ci_l_min_m2"], 0.06)} if e["type"] == "cpb" else e
+        for e in story
+    ]
+    tables = scored(both)
+
+    assert (tables.rows("rejected"), alerts(tables, "scoring_failed")) == ([], [])
+    assert course(tables)[:2] == ["bypass", "weaning"]
+
+
+def test_a_wean_is_seen_after_the_feed_changes_from_index_to_litres():
+    story = operation(*ramp(8), 0, 0)
+    bsa_m2 = minutes(scored(story))[0]["bsa_m2"]
+    for sent in story:
+        if sent["type"] == "cpb" and minute_of(sent["time"]) > 20:
+            sent["flow_l_min"] = sent.pop("ci_l_min_m2") * bsa_m2
+
+    assert course(scored(story)) == ["bypass", "weaning", "post_bypass"]
+
+
+@pytest.mark.parametrize("said", [[], [phase(FALLS, "weaning")]], ids=["inferred", "declared"])
+def test_weaning_with_the_ventilator_off_alerts(said):
+    story = operation(0.8, 0.6, *[0.5] * 5)
+    blue = [
+        e | {"spo2_pct": 72} if e["type"] == "vitals" and minute_of(e["time"]) > 41 else e
+        for e in story
+    ]
+
+    assert int(minute_of(alerts(scored(blue, said), "spo2_low")[0]["start"])) == 44
+
+
+@pytest.mark.parametrize("declared", [True, False])
+def test_a_third_of_full_flow_is_bypass_again_unless_declared_ultrafiltration(declared):
+    story = operation(*ramp(8), *[0] * 10, *[0.37] * 5)
+    tables = scored(story, [phase(58, "ultrafiltration")] * declared)
+
+    assert course(tables)[-1] == ("ultrafiltration" if declared else "bypass")
 
 
 def test_a_pulse_that_returns_shows_that_the_clamp_is_off():
-    story = operation(*ramp(8), 0, marks=CLAMP[:1])
+    story = throughout(operation(*ramp(8), 0, marks=CLAMP[:1]), 36.5)
     arrested = [
         e | {"hr_bpm": 0} if 8 < minute_of(e["time"]) < 30 and "hr_bpm" in e else e for e in story
     ]
