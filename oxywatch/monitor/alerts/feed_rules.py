@@ -40,7 +40,7 @@ def _silence(watch: Watch, feed: str, limit_min: float) -> _Silence:
     live = silent_min < limit_min
     overdue = ~live & (last > -NEVER_MS)
     for minute in set(last[overdue].tolist()):
-        gap_min = news.rhythms.expected_gap_min(feed, minute)
+        gap_min = news.rhythms.expected_gap_min(feed, minute, news.outages)
         times = next((n for most, n in _LIMITS_ALLOWED.items() if gap_min <= most), np.inf)
         until_ms = news.outages.after_running_ms(minute * MINUTE_MS, REMEMBERED_MIN * MINUTE_MS)
         missed = (silent_min / times >= limit_min) & (watch.minute <= until_ms // MINUTE_MS)

@@ -35,6 +35,13 @@ class Outages(msgspec.Struct, frozen=True):
         lost_ms = (min(end, until_ms) - max(start, since_ms) for start, end in self.spans_ms)
         return until_ms - since_ms - sum(ms for ms in lost_ms if ms > 0)
 
+    def interrupt(self, minute: Integers) -> Flags:
+        """Whether one lies between each of these minutes and the next."""
+        between = np.zeros(len(minute[1:]), np.bool_)
+        for start_ms, end_ms in self.spans_ms:
+            between |= (minute[1:] > start_ms // MINUTE_MS) & (minute[:-1] < end_ms // MINUTE_MS)
+        return between
+
     def cover(self, minute: Integers, after_min: int) -> Flags:
         """Whether each minute lies in one, or no longer than this after it."""
         covered = np.zeros(len(minute), np.bool_)

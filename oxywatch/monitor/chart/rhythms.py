@@ -8,6 +8,7 @@ as it comes twice running, and for as long as it is the feed's usual gap.
 import msgspec
 import numpy as np
 
+from oxywatch.monitor.chart.outages import Outages
 from oxywatch.monitor.samples import Samples
 from oxywatch.monitor.signals import CEREBRAL_NIRS, DUCTAL_SPO2, SAMPLED, carried_by, positions_of
 from oxywatch.monitor.times import MINUTE_MS, NEVER_MS, Integers
@@ -43,10 +44,11 @@ class Rhythms(msgspec.Struct, frozen=True):
     def of(self, feed: str) -> Integers:
         return self.heard.get(feed, _NOTHING)
 
-    def expected_gap_min(self, feed: str, last: int) -> int:
+    def expected_gap_min(self, feed: str, last: int, outages: Outages) -> int:
         """As it stood once the feed had been heard in this minute."""
         heard = self.of(feed)
-        gaps_min = np.diff(heard[: heard.searchsorted(last, side="right")][-_KEPT:])[::-1]
+        heard = heard[: heard.searchsorted(last, side="right")][-_KEPT:]
+        gaps_min = np.diff(heard)[~outages.interrupt(heard)][::-1]
         twice_min = np.maximum(gaps_min[:-1], gaps_min[1:])
         reach_min = gaps_min.clip(max=_LONGEST_SILENCE_MIN).cumsum()
         recent_min = sorted(twice_min[: reach_min.searchsorted(_USUAL_OVER_MIN) + 1].tolist())

@@ -276,3 +276,13 @@ def test_a_value_charted_just_before_the_clock_is_set_back_is_judged(unit):
     unit.feed(0.25, 97)
     unit.server_error = unit.device_error = 0
     assert "map_low" in unit.feed(2, 97)[-1]
+
+
+def test_outages_do_not_make_a_device_pass_for_charting(unit):
+    for _ in range(3):
+        unit.restart(down=180)
+        unit.feed(0.25, 97)
+    unit.wait(2)
+    assert unit.standing() == set()
+    unit.wait(3)
+    assert unit.standing() == {"feed_stale"}
