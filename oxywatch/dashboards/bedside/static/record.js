@@ -83,7 +83,7 @@ function gases(bed, stay) {
       dotted(moment(gas.received, now()), isCorrected(gas) && "corrected"),
       SITES[gas.site] ?? "Unknown",
       ...columns.map((name) => (name in gas ? figure(gas, name) : "")),
-      withdrawn ? capital(gas.reason ?? "withdrawn") : [action, gas.reason && h("small", ` ${capital(gas.reason)}`)]));
+      withdrawn ? capital(gas.reason ?? "withdrawn") : [action, gas.site !== "arterial" && gas.reason && h("small", ` ${capital(gas.reason)}`)]));
   };
   return panel("gases", "Blood gases",
     table(["Drawn", "Reported", "Site", ...columns.map((name) => (name === "shunt_pct" ? withUnit(name) : labelOf(name))), ""], shown.map(row)),

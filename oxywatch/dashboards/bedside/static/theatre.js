@@ -106,7 +106,9 @@ function withFuture(series, forecast, outlook) {
     }
   }
   return {
-    time_ms: times, oer: past("oer"), needed_oer: past("needed_oer"), oer_next: at(path),
+    time_ms: times, oer: past("oer"), oer_next: at(path),
+    // Going on needs several times all that is delivered, which would flatten the rest of the run.
+    needed_oer: past("needed_oer").map((value) => value && Math.min(value, 1)),
     oer_next_lo: band("oer_next_lo"), oer_next_hi: band("oer_next_hi"),
     planned: at(new Map(outlook?.time_ms.map((ms, i) => [ms, outlook.oer[i]]))),
   };
