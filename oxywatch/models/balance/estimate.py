@@ -149,7 +149,7 @@ def _columns(summaries: Column, child: Gap) -> dict[str, Column]:
         "p_svo2_below_50": _normal_below((50 - svo2) / sd),
         "oer_est": gap / sao2,
         "oer_own": (resting_gap / usual_sao2).clip(0, 1),
-        "oer_lasting": lasting_gap / sao2,
+        "oer_lasting": np.maximum(lasting_gap, _LEAST_GAP) / sao2,
         "qp_qs": qp_qs,
         "qp_qs_lo": qp_qs / factor,
         "qp_qs_hi": qp_qs * factor,

@@ -61,7 +61,9 @@ def verdict_of(
     slip = watch.may_be_a_slip
     counted = condition.breached & (applies | (slip & _a_minute_before(applies)))
     streaks = in_a_row(counted[_NEW], streak)
-    cleared = np.where(applies, condition.cleared, excused) & ~slip
+    # Off the pump, a clinical rule clears on the child's values alone, whatever the phase.
+    by_values = applies & (watch.placing.pump_run == 0) & (threshold.priority != "technical")
+    cleared = np.where(applies, condition.cleared, excused) & (~slip | by_values)
 
     breached = (condition.breached & applies)[_NEW]
     severity, recent_severity = _severities(condition, threshold)

@@ -234,3 +234,10 @@ def test_a_monitor_whose_clock_is_out_delays_no_alert(ahead_min):
     assert (
         episodes(scored(NORWOOD, skewed, every_minute(480)), HIGH) == episodes(tables, HIGH) != []
     )
+
+
+def test_a_gap_that_is_estimated_at_nothing_still_lets_lactate_be_explained():
+    story = vitals(0, 70, spo2_pct=70, svo2_pct=90), vitals(70, 75, spo2_pct=70, hr_bpm=170)
+    tables = scored(infant(), *story, lactates((0, 2), (72, 5)))
+
+    assert "Heart rate 120 to 170" in alerts(tables, LACTATE)[0]["message"]

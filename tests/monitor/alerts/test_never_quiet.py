@@ -384,3 +384,9 @@ def test_a_bug_that_does_not_recur_is_still_logged(monkeypatch, caplog):
 
     assert len(minutes(scored(infant(), vitals(0, 10)))) == 10
     assert "ZeroDivisionError" in caplog.text
+
+
+def test_a_phase_tapped_just_before_a_close_does_not_delay_a_recovery():
+    story = infant(), vitals(0, 10, spo2_pct=80), vitals(10, 20), phase(10.9, "transport")
+
+    assert episodes(scored(*story), "spo2_low") == [(2, 11)]
