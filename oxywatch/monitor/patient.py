@@ -166,7 +166,7 @@ class _Step:
             rows = self._derive(chart, timeline, timeline.context_start(first), stop)
             estimates = balance.as_heard(estimates, chart, timeline, self.kit.balance, first, stop)
         minute = np.arange(first, stop)
-        watch = Watch(minute, timeline.place(minute).as_judged(), rows, chart, estimates)
+        watch = Watch(minute, timeline.place(minute).as_judged(), rows, chart, timeline, estimates)
         for alert in state.alerts.review(watch, self.kit.profile(self.chart.history.latest)):
             self.out.add(state.who, alert)
 

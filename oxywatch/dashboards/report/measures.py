@@ -117,7 +117,7 @@ class Measurer:
     def _verdicts(self) -> Iterator[tuple[str, tuple[Flags, Flags]]]:
         """For each rule, the minutes that breach its limit and those that could be judged."""
         record, rows = self.record, self.rows
-        watch = _AsMeasured(rows.minute, rows.placing, rows, record.chart)
+        watch = _AsMeasured(rows.minute, rows.placing, rows, record.chart, record.timeline)
         for rule in RULES:
             if rule.name in COUNTED_RULES:
                 # With no hysteresis, a minute neither breached nor cleared is one without data.

@@ -53,7 +53,7 @@ class _Change(NamedTuple):
 
 def what_moved(watch: Watch, at: int) -> str:
     now = int(watch.minute[at])
-    since = off_pump_since(watch.chart.timeline(now), now)
+    since = off_pump_since(watch.timeline, now)
     changes = {
         name: found for name in _NOTABLE if (found := _change(name, watch.chart, since, now))
     }

@@ -12,8 +12,6 @@ from oxywatch.monitor.alerts.gas_rules import newest_gas, taken_back
 from oxywatch.monitor.alerts.profile import Threshold
 from oxywatch.monitor.alerts.rule import Condition, Rule, above
 from oxywatch.monitor.alerts.watch import Watch
-from oxywatch.monitor.chart.chart import Chart
-from oxywatch.monitor.chart.phases import Timeline
 from oxywatch.monitor.chart.specimens import VENOUS_SITES, Specimen
 from oxywatch.monitor.times import HOUR_MS, MINUTE_MS, Flags, open_minute
 
@@ -99,8 +97,7 @@ def _overcirculation(watch: Watch, threshold: Threshold) -> Condition:
 def _lactate_rising(watch: Watch, threshold: Threshold) -> Condition:
     gases = [gas for gas in watch.gases if gas.has(_LACTATE)]
     newest = newest_gas(gases, watch)
-    timeline = watch.chart.timeline(int(watch.minute[-1]))
-    changes = [*(_lactate_change(gas, watch.chart, timeline) for gas in gases), [np.nan] * 3]
+    changes = [*(_lactate_change(gas, watch) for gas in gases), [np.nan] * 3]
     lactate, rise, hours = np.array(changes)[newest].T
     rate = (rise / hours).round(6)
     rising = (rise >= _LEAST_LACTATE_RISE) & (lactate >= _NOTABLE_LACTATE)
@@ -115,13 +112,13 @@ def _lactate_rising(watch: Watch, threshold: Threshold) -> Condition:
     )
 
 
-def _lactate_change(gas: Specimen, chart: Chart, timeline: Timeline) -> list[float]:
+def _lactate_change(gas: Specimen, watch: Watch) -> list[float]:
     """Its lactate, and its steepest rise with the hours that took: from any gas of the last two
     hours, or else from the last. Lactate rises on the pump, so both must be from after any."""
     lactate, drawn_ms = gas.value(_LACTATE), gas.drawn_by_ms()
-    since_ms = off_pump_since(timeline, drawn_ms // MINUTE_MS) * MINUTE_MS
+    since_ms = off_pump_since(watch.timeline, drawn_ms // MINUTE_MS) * MINUTE_MS
     rises: list[tuple[float, float]] = []
-    for earlier in reversed(chart.specimens):
+    for earlier in reversed(watch.chart.specimens):
         apart_ms = drawn_ms - earlier.drawn_by_ms()
         if earlier.time_ms < since_ms or (rises and apart_ms > _LATELY_MS):
             break

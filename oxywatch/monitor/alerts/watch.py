@@ -11,6 +11,7 @@ from oxywatch.monitor.chart.balance import ESTIMATE_LASTS_MIN
 from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.chart.minutes import Minutes, held
 from oxywatch.monitor.chart.news import Lateness
+from oxywatch.monitor.chart.phases import Timeline
 from oxywatch.monitor.chart.spans import Placing
 from oxywatch.monitor.chart.specimens import Specimen
 from oxywatch.monitor.derived import MINUTE_NUMBERS, MINUTE_POSITION
@@ -50,6 +51,7 @@ class Watch:
     placing: Placing
     rows: Minutes
     chart: Chart
+    timeline: Timeline
     estimates: Balances = NO_BALANCES
     failures: dict[int, str] = field(default_factory=dict)
     """By minute, a rule that could not be judged, and why."""
@@ -171,7 +173,13 @@ class Watch:
     def _part(self, part: slice) -> "Watch":
         placing = Placing(*(column[part] for column in self.placing))
         return Watch(
-            self.minute[part], placing, self.rows, self.chart, self.estimates, self.failures
+            self.minute[part],
+            placing,
+            self.rows,
+            self.chart,
+            self.timeline,
+            self.estimates,
+            self.failures,
         )
 
     @cached_property
