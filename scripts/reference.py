@@ -76,15 +76,31 @@ def group(each: Group):
     return f"{each.limit:g} ({', '.join(who)})"
 
 
+def phases(rule):
+    if rule.phases == OFF_PUMP:
+        return "off the pump"
+    others = [phase for phase in IN_CARE if phase not in rule.phases]
+    if len(others) + 2 < len(rule.phases):
+        return f"all but {', '.join(others)}" if others else "all"
+    return ", ".join(rule.phases)
+
+
 def rules():
     profile, rows = load_profile(), []
     for rule in RULES:
         t = profile.rules[rule.name]
-        phases = {IN_CARE: "all", OFF_PUMP: "off the pump"}.get(rule.phases, ", ".join(rule.phases))
         limits = "; ".join([f"{t.limit:g}", *map(group, t.groups)]) if t.limit else ""
         priority = t.priority + ", latching" * t.latching + ", off" * (not t.enabled)
         rows.append(
-            (f"`{rule.name}`", phases, priority, limits, t.delay_min, t.escalate_by or "", t.source)
+            (
+                f"`{rule.name}`",
+                phases(rule),
+                priority,
+                limits,
+                t.delay_min,
+                t.escalate_by or "",
+                t.source,
+            )
         )
     return table(
         ["Rule", "Phases", "Priority", "Limit", "Delay, min", "Escalates by", "Source"], rows
