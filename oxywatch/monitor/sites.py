@@ -42,6 +42,16 @@ _OTHER_FLUID = _any_of(
     "cardioplegia|prime|perfusate|cell saver|^prbcs?$|(p?rbc|blood|donor) (unit|bag)|donor blood",
     "packed (red )?(blood )?cells|fo?etal (scalp|blood)|maternal blood",
 )
+_FLUID_NAME = (
+    "((left|right) )?(csf|liquor|urine|dialysate|(cerebro ?spinal|spinal|pleural|pericardial"
+    "|peritoneal|ascitic|synovial|amniotic|gastric|(chest )?drain|body) fluid)"
+)
+_SPECIMEN = "(specimen|sample)"
+_FLUID_ALONE = re.compile(f"{_FLUID_NAME}( {_SPECIMEN})?")
+_FLUID_STATED = re.compile(
+    f"{_SPECIMEN}( type| source)?( is| of)? ({_FLUID_NAME}|pleural|ascites|fluid)"
+)
+_BLOOD = _any_of("blood|bld|wb")
 _CONTROL = _any_of(
     r"proficiency|quality (check|assurance|assessment)|^quality$|[ei]?qc|controls?",
     r"calibrat\w+|verification|demo",
@@ -71,6 +81,20 @@ def site_of(*descriptions: str) -> str | None:
 def is_other_fluid(*descriptions: str) -> bool:
     """Whether the specimen is something other than blood, such as spinal fluid or urine."""
     return bool(_OTHER_FLUID.search(_words(descriptions)))
+
+
+def notes_other_fluid(note: str) -> bool:
+    """Whether free text is a fluid's name, or says "Specimen: CSF". A mention is not enough."""
+    if "?" in note:
+        return False
+    clauses = map(_plain, re.split(r"[.,;(]", note))
+    return bool(_FLUID_ALONE.fullmatch(_plain(note))) or any(map(_FLUID_STATED.fullmatch, clauses))
+
+
+def is_blood(*descriptions: str) -> bool:
+    """Whether the specimen is said to be blood, or to come from a vessel."""
+    text = _words(descriptions)
+    return any(kind.search(text) for kind in (_BLOOD, _ARTERIAL, _VENOUS, _SVC, _MIXED, _ELSEWHERE))
 
 
 def is_control(*descriptions: str) -> bool:

@@ -1,6 +1,7 @@
 """One HL7 order (ORC, OBR, OBX and SPM), as gases and other observations."""
 
 from collections.abc import Iterator
+from itertools import dropwhile
 from typing import Any
 
 from oxywatch.errors import InputError
@@ -18,7 +19,14 @@ from oxywatch.formats.hl7.observations import (
 )
 from oxywatch.formats.hl7.segments import Segment, first
 from oxywatch.monitor.signals import SIGNALS
-from oxywatch.monitor.sites import OTHER_FLUID, is_control, is_other_fluid, site_of
+from oxywatch.monitor.sites import (
+    OTHER_FLUID,
+    is_blood,
+    is_control,
+    is_other_fluid,
+    notes_other_fluid,
+    site_of,
+)
 
 PRELIMINARY, FINAL, CORRECTED = range(3)
 """A gas's `revision`, from its result status."""
@@ -52,7 +60,7 @@ def read_order(
             )
         else:
             others.append(o._replace(time=o.time or stated_time(obr.get(7))))
-    if analytes and is_other_fluid(*_specimen(order)):
+    if analytes and (is_other_fluid(*_specimen(order)) or _is_noted_as_other_fluid(order)):
         for o in analytes:
             o.skip(NOT_BLOOD, found)
         found.ignored = OTHER_FLUID
@@ -158,9 +166,18 @@ def _sample(order: list[Segment], results: list[Obx], sender: str) -> str:
     return f"{number} {obr.get(4)}" if apart else number
 
 
-def _specimen(order: list[Segment]) -> list[str]:
+def _is_noted_as_other_fluid(order: list[Segment]) -> bool:
+    """A note outweighs the test's name, but not a stated specimen. One before the order is the
+    patient's."""
+    own = dropwhile(lambda segment: segment.name not in ("ORC", "OBR", "OBX"), order)
+    notes = (" ".join(parts) for s in own if s.name == "NTE" for parts in s.repeats(3))
+    return any(map(notes_other_fluid, notes)) and not is_blood(*_specimen(order, named=False))
+
+
+def _specimen(order: list[Segment], *, named: bool = True) -> list[str]:
+    """`named` includes the name of the test."""
     obr, spm = first(order, "OBR"), first(order, "SPM")
-    words = [*obr.parts(4), *obr.parts(15), *spm.parts(4), *spm.parts(8)]
+    words = [*(obr.parts(4) if named else ()), *obr.parts(15), *spm.parts(4), *spm.parts(8)]
     for obx in order:
         if obx.name == "OBX" and describes_specimen(obx):
             words += obx.parts(5)

@@ -303,3 +303,26 @@ def test_a_set_fio2_is_the_fio2(tmp_path):
     found = from_hl7(tmp_path, oru(0, obx("3150-0^FiO2 setting^LN", 40, "%")))
 
     assert measured(found) == [{"fio2": 0.4}]
+
+
+@pytest.mark.parametrize(
+    ("note", "specimen", "is_blood"),
+    [
+        ("CSF", "", False),
+        ("Specimen: CSF", "", False),
+        ("Pleural fluid sample.", "", False),
+        ("Run twice. Sample type = left pleural fluid, cloudy", "", False),
+        ("Specimen: CSF", "Arterial", True),
+        ("Pressure Control", "", True),
+        ("After fluid bolus", "", True),
+        ("Sent with blood cultures, urine, CSF", "", True),
+        ("Sample: after pleural fluid was drained", "", True),
+        ("CSF sample to follow", "", True),
+        ("Cardioplegia", "", True),
+    ],
+)
+def test_a_note_may_name_the_specimen_but_a_mention_does_not(tmp_path, note, specimen, is_blood):
+    found = from_hl7(tmp_path, oru(0, obx("pH^M", 7.1), f"NTE|1||{note}", specimen=specimen))
+
+    assert found.values("ph") == [7.1] * is_blood
+    assert ("not of blood" in found.said) != is_blood
