@@ -11,6 +11,7 @@ from oxywatch.formats.coded.code_map import IGNORED, CodeMap, Sense
 from oxywatch.formats.coded.flags import bound_in, doubt_in
 from oxywatch.formats.coded.labels import NOT_OURS, UNKNOWN, Label, SentCode, Skipped, skipped
 from oxywatch.formats.hl7.segments import Segment, first
+from oxywatch.formats.vocabulary.analytes import may_be_analyte
 from oxywatch.formats.vocabulary.codes import Meaning, entry_of, plain_code
 from oxywatch.formats.vocabulary.values import value_of
 from oxywatch.monitor.signals import SIGNALS
@@ -140,7 +141,7 @@ def _by_name(label: Label, codes: CodeMap) -> Sense | None:
         name = SentCode(text, "MDC")
     elif system == "PDS" and ("-" in text or text == "EtCO2"):
         name = SentCode(text, system)
-    elif text != _RADIOMETER_DEFAULT:
+    elif text != _RADIOMETER_DEFAULT and may_be_analyte(code, system, text):
         name = SentCode(code, "Radiometer", text)
     else:
         return None

@@ -326,3 +326,24 @@ def test_a_note_may_name_the_specimen_but_a_mention_does_not(tmp_path, note, spe
 
     assert found.values("ph") == [7.1] * is_blood
     assert ("not of blood" in found.said) != is_blood
+
+
+@pytest.mark.parametrize(
+    ("code", "unit", "signal"),
+    [
+        ("PH^Phase^99ZED", "", None),
+        ("PH^Phase", "", None),
+        ("PH^^99ZED", "", None),
+        ("LAC^Left atrial catheter^L", "mmol/L", None),
+        ("PH", "", "ph"),
+        ("pH^^L", "", "ph"),
+        ("PH^Blood pH^99ZED", "", "ph"),
+        ("LAC^Lactate^L", "mmol/L", "lactate_mmol_l"),
+        ("THB^Total haemoglobin^L", "g/dL", "hb_g_dl"),
+    ],
+)
+def test_a_private_code_is_an_analyte_only_if_its_label_agrees(tmp_path, code, unit, signal):
+    found = from_hl7(tmp_path, oru(0, obx(code, 7, unit)))
+
+    assert measured(found) == ([{signal: 7}] if signal else [])
+    assert ("not used" in found.said) == (signal is None)
