@@ -2,7 +2,8 @@
 
 A better source always takes over, as a line does from a cuff. Any other waits until the one in
 use has fallen silent. A probe that may be lying anywhere, such as on a toe, never takes over from
-one that it has been seen beside.
+one that it has been seen beside. From another sender, it waits until the child has left the first
+monitor, and is set aside if it is colder than the core can have become.
 """
 
 import re
@@ -19,6 +20,9 @@ from oxywatch.monitor.times import MINUTE_MS
 _GAP_MS = 90_000
 """A feed that sends once a minute has missed a value."""
 _SILENT_MS = FRESH_MIN * MINUTE_MS
+_COLDER_C, _COLDER_WITHIN_MS = 3, 30 * MINUTE_MS
+"""Off bypass, the core does not cool so fast."""
+_SHOW_A_MONITOR = ("hr_bpm", "spo2_pct", "map_mmhg")
 _MAX_REMEMBERED, _MAX_SET_ASIDE = 100_000, 32
 
 
@@ -39,14 +43,20 @@ class Offer(NamedTuple):
     rank: tuple[int, bool]
     anywhere: bool
     time_ms: int
-    sound: bool
-    """It has a possible value. A probe that has failed still shows that it is there."""
+    value: float | None
+    """None unless it is possible. A probe that has failed still shows that it is there."""
 
     @classmethod
-    def of(cls, meaning: Meaning, label: Label, sender: str, time_ms: int, sound: bool) -> "Offer":
+    def of(
+        cls, meaning: Meaning, label: Label, sender: str, time_ms: int, value: float | None
+    ) -> "Offer":
         probe = Probe(meaning.signal, sender, meaning.place, label.channel, label.device)
         preferred = bool(meaning.prefer) and _is_preferred(meaning.prefer, label)
-        return cls(probe, (meaning.rank, not preferred), meaning.anywhere, time_ms, sound)
+        return cls(probe, (meaning.rank, not preferred), meaning.anywhere, time_ms, value)
+
+    @property
+    def sound(self) -> bool:
+        return self.value is not None
 
     @property
     def precedence(self) -> tuple[object, ...]:
@@ -58,6 +68,7 @@ class Offer(NamedTuple):
 class _InUse:
     last: Offer | None = None
     sound_ms: int | None = None
+    sound_value: float | None = None
     shared_minute: int | None = None
     """It holds a value of the source before."""
     set_aside: dict[Probe, int] = field(default_factory=dict)
@@ -82,6 +93,7 @@ class Probes:
         use.last = offer
         if not offer.sound:
             return None
+        use.sound_value = offer.value
         shared = offer.time_ms // MINUTE_MS == use.shared_minute
         use.sound_ms = (offer.time_ms // MINUTE_MS + 1) * MINUTE_MS if shared else offer.time_ms
         return use.sound_ms
@@ -118,16 +130,32 @@ class Probes:
         # A socket that has never had a probe in it says nothing of a probe of another kind.
         worked = offer.sound if better else use.sound_ms is not None or same_place
         lesser = last if better else offer
-        if beside and worked and lesser.anywhere:
+        stranger = offer.anywhere and not (same_sender or better)
+        if (beside and worked and lesser.anywhere) or (stranger and _is_too_cold(use, offer)):
             if self.set_aside(patient, lesser.probe, offer.time_ms) and lesser.probe.is_named:
                 self.newly_set_aside.append((patient, lesser.probe, offer.time_ms))
             return better
         if not offer.sound or better or use.sound_ms is None:
             return offer.sound
+        if stranger and self._goes_on(patient, last.probe.sender, use.sound_ms, offer.time_ms):
+            return False
         fills_gaps = offer.probe.signal in FILL_EACH_OTHERS_GAPS and not same_place
         fills_gaps |= offer.probe.signal == "spo2_pct"
         wait_ms = _GAP_MS if fills_gaps or not same_device else _SILENT_MS
         return offer.time_ms - use.sound_ms > (0 if fills_gaps and not last.sound else wait_ms)
+
+    def _goes_on(self, patient: str, sender: str, stopped_ms: int, now_ms: int) -> bool:
+        """Whether a monitor whose probe has stopped still gives the child's other signals."""
+        uses = (self._in_use.get((patient, signal)) for signal in _SHOW_A_MONITOR)
+        heard = (u.sound_ms for u in uses if u and u.last and u.last.probe.sender == sender)
+        return any(ms and ms > stopped_ms and now_ms - ms <= _SILENT_MS for ms in heard)
+
+
+def _is_too_cold(use: _InUse, offer: Offer) -> bool:
+    if offer.value is None or use.sound_value is None or use.sound_ms is None:
+        return False
+    soon = offer.time_ms - use.sound_ms <= _COLDER_WITHIN_MS
+    return offer.probe.signal == "temp_c" and soon and use.sound_value - offer.value > _COLDER_C
 
 
 @lru_cache(maxsize=1024)

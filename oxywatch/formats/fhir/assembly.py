@@ -44,7 +44,9 @@ def sample_events(findings: Sequence[ResourceContent], feed: Feed) -> list[dict[
         if report.contradicts(meaning, one.value, one.time_ms):
             finding.skipped.append(skipped(one.label, CONTRADICTED, one.text))
             sound = False
-        offer = Offer.of(meaning, one.label, f"fhir {one.sender}", one.time_ms, sound)
+        offer = Offer.of(
+            meaning, one.label, f"fhir {one.sender}", one.time_ms, one.value if sound else None
+        )
         offers.append((offer, one, finding))
     offers.sort(key=lambda each: (each[0].time_ms // MINUTE_MS, each[0].precedence))
     events: dict[tuple[str, str, int], dict[str, Any]] = defaultdict(dict)

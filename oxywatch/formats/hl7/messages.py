@@ -181,7 +181,9 @@ class _Person:
             if report.contradicts(o.meaning, o.value, to_ms(moment)):
                 o.skip(CONTRADICTED, self._found)
                 sound = False
-            offer = Offer.of(o.meaning, o.label, self._sender, to_ms(moment), sound)
+            offer = Offer.of(
+                o.meaning, o.label, self._sender, to_ms(moment), o.value if sound else None
+            )
             offers.append((offer, o, moment))
         together: dict[tuple[str, datetime], dict[str, Any]] = {}
         for offer, o, moment in sorted(offers, key=lambda each: each[0].precedence):

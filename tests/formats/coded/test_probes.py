@@ -51,9 +51,23 @@ def test_a_named_site_follows_another_once_that_is_silent(tmp_path):
 
 
 def test_another_monitor_takes_over_when_the_child_is_moved(tmp_path):
-    moved = (oru(minute, TOE, sender="TRANSPORT") for minute in (1, 2))
+    moved = (oru(m, obx("150344^^MDC", 36, "Cel"), sender="TRANSPORT") for m in (1, 2))
 
-    assert by_minute(from_hl7(tmp_path, oru(0, core()), *moved), "temp_c") == {0: 36.9, 2: 27}
+    assert by_minute(from_hl7(tmp_path, oru(0, core()), *moved), "temp_c") == {0: 36.9, 2: 36}
+
+
+def test_another_senders_far_colder_probe_never_takes_over(tmp_path):
+    found = from_hl7(tmp_path, oru(0, core()), *(oru(m, TOE, sender="B") for m in (10, 11, 600)))
+
+    assert by_minute(found, "temp_c") == {0: 36.9}
+    assert "'MDC|150344@1.2.10.1' (3)" in found.said
+
+
+def test_another_senders_probe_waits_while_the_child_is_on_the_first_monitor(tmp_path):
+    rate, warm = obx("147842^^MDC", 120, "/min"), obx("150344^^MDC", 35, "Cel")
+    story = oru(0, core(), rate), oru(9, rate), oru(10, warm, sender="B"), oru(20, warm, sender="B")
+
+    assert by_minute(from_hl7(tmp_path, *story), "temp_c") == {0: 36.9, 20: 35}
 
 
 def test_two_oximeters_with_no_channel_are_not_averaged(tmp_path):
