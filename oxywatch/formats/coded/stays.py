@@ -14,6 +14,8 @@ from oxywatch.monitor.times import NEVER_MS
 _READMITTED, _MERGED = "Readmitted: a new stay of the record ", "Merged with the record "
 _NOTE = re.compile(rf"({_READMITTED}|{_MERGED})(\S+)")
 _VISIT = "Visit "
+_MAX_RECORDS = 100_000
+"""A server forgets those that it has not heard of for longest."""
 
 Draft = dict[str, Any]
 """An event with its patient, but no time."""
@@ -29,12 +31,15 @@ class Stays:
         self._visits: dict[str, str] = {}
         self._reported_visits: dict[tuple[str, str], str] = {}
         self._admitted_ms: dict[str, int] = {}
+        self._heard: dict[str, None] = {}
+        """Records, the latest last."""
         self.absorbed: dict[str, str] = {}
         """In a file, each stay that a merge has made part of another."""
         self.in_earlier_files: set[str] = set()
 
     def at(self, record: str, time_ms: int) -> str:
         """What comes after a discharge belongs to the next stay, once there is one."""
+        self._hear(record)
         if (stays := self._stays.get(record)) is None:
             return record
         return next(
@@ -72,6 +77,7 @@ class Stays:
         """The stay goes on under this number. Gives the fields that record it, where it is new."""
         if self._visits.get(stay) == visit or time_ms < self._admitted_ms.get(stay, time_ms):
             return {}
+        self._hear(self.record_of(stay))
         self._visits[stay], self._admitted_ms[stay] = visit, time_ms
         return {"reason": _VISIT + visit}
 
@@ -86,6 +92,7 @@ class Stays:
 
     def discharge(self, stay: str, time_ms: int | None) -> None:
         """None takes a discharge back."""
+        self._hear(self.record_of(stay))
         if time_ms is None:
             self._discharged_ms.pop(stay, None)
         else:
@@ -119,6 +126,7 @@ class Stays:
             self.name_visit(stay, note.removeprefix(_VISIT), time_ms)
         if not (link := _NOTE.fullmatch(note)) or stay in self._of(record := link[2]):
             return
+        self._hear(record)
         if link[1] == _MERGED:
             self._join(record, stay, time_ms)
         else:
@@ -126,6 +134,24 @@ class Stays:
             before = self._of(record)[-1]
             self.discharge(before, min(self._discharged_ms.get(before, NEVER_MS), time_ms - 1))
             self._stays[record] = [*self._of(record), stay]
+
+    def _hear(self, record: str) -> None:
+        if self._known is None:
+            return
+        self._heard.pop(record, None)
+        self._heard[record] = None
+        if len(self._heard) > _MAX_RECORDS:
+            self._keep_only(list(self._heard)[_MAX_RECORDS // 10 :])
+
+    def _keep_only(self, records: list[str]) -> None:
+        """A record's stays go together, or a value would reach one whose discharge had gone."""
+        self._heard = dict.fromkeys(records)
+        self._stays = {r: stays for r, stays in self._stays.items() if r in self._heard}
+        kept = {stay for record in records for stay in self._of(record)}
+        for table in (self._discharged_ms, self._visits, self._admitted_ms):
+            for stay in table.keys() - kept:
+                del table[stay]
+        self._reported_visits = {k: v for k, v in self._reported_visits.items() if k[0] in kept}
 
     def _of(self, record: str) -> list[str]:
         return self._stays.get(record, [record])

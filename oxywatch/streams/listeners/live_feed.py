@@ -90,6 +90,7 @@ class LiveFeed:
                 for row in own
             ]
         self._versions = versions
+        self._phases = {stay: phase for stay, phase in self._phases.items() if stay in versions}
         for time_ms, stay, text in sorted(notes):
             self._feed.stays.recall(stay, text, time_ms)
             if probe := _SET_ASIDE.fullmatch(text):

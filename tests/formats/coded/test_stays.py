@@ -1,7 +1,10 @@
 """Whose values a file of HL7 holds."""
 
+import pickle
+
 import pytest
 
+from oxywatch.formats.coded import stays as stays_module
 from tests.formats.coded.senders import RECORD, adt, from_hl7, obx, oru, pseudonym
 from tests.formats.files import convert
 from tests.stories import at
@@ -106,3 +109,20 @@ def test_an_inpatients_move_may_bring_a_new_visit_number(tmp_path, trigger):
 
     assert (found.values("bed"), found.values("phase")) == (["CICU 2", "OR"], ["icu", "discharged"])
     assert (found.events[-1]["patient"], found.events[-1]["time"]) == (FIRST, at(9))
+
+
+def test_a_server_forgets_the_records_that_it_has_not_heard_of_for_longest(monkeypatch):
+    monkeypatch.setattr(stays_module, "_MAX_RECORDS", 20)
+    stays, sizes = stays_module.Stays(len), []
+    stays.discharge("long", 1)
+    stays.admit("long", 2)
+    for number in range(1000, 2000):
+        record = f"r{number}"
+        stays.name_visit(record, "V1", 3)
+        stays.reported(record, 4, "MON", "V1")
+        stays.admit(record, 5, "V2")
+        assert stays.at("long", 6) == "long-2"
+        sizes.append(len(pickle.dumps(stays)))
+
+    assert max(sizes[500:]) <= max(sizes[:100])
+    assert (stays.at("long", 0), stays.at("r1999", 6)) == ("long", "r1999-2")
