@@ -1,4 +1,4 @@
-"""Rules that set oxygen supply against demand, while a pump carries the whole child.
+"""Rules that set oxygen supply against demand, while a pump carries the child or is weaned.
 
 Limits catch a shortage however it came. Trends warn of one that is on its way, by comparing each
 minute with the child's own recent past. docs/evidence.md measures them together.
@@ -39,6 +39,7 @@ _JUMP_PCT = 5.5
 _STEADY_WITHIN_C = 1.5
 _MEASURABLE_FROM_C, _LEAST_MISSING_OER = 27, 0.045
 _CURRENT_HB_MIN = 2
+_AFTER_WEAN_MIN = 15
 _ECMO = PHASES.index("ecmo")
 
 
@@ -207,6 +208,20 @@ def _uptake_low(watch: Watch, threshold: Threshold) -> Condition:
     )
 
 
+def _wean_svo2_low(watch: Watch, threshold: Threshold) -> Condition:
+    """A heart may cope until the last of the flow is gone, so a wean is watched beyond its end."""
+    low = below(watch["svo2_pct"], threshold, "SvO2", "%")
+    coming_off = highest_lately(watch.placing.pump_run.astype(np.float64), _AFTER_WEAN_MIN) > 0
+    return low._replace(
+        breached=low.breached & coming_off,
+        explain=lambda at: f"{low.explain(at)} The heart may not be coping without the pump.",
+    )
+
+
+def _svo2_may_be_low(watch: Watch, threshold: Threshold) -> bool:
+    return watch.extremes("svo2_pct")[0] < threshold.limit
+
+
 def _supply_may_be_low(watch: Watch, threshold: Threshold) -> bool:
     return watch.extremes("needed_oer")[1] > threshold.limit or watch.extremes("do2i")[0] == 0
 
@@ -242,4 +257,11 @@ SUPPLY_RULES = (
     ),
     Rule("o2_uptake_low", ("bypass",), _uptake_low, ("svo2_pct",), _uptake_may_be_low),
     limit_on("svo2_pct", below, "o2_svo2_low", ("bypass",)),
+    Rule(
+        "o2_wean_svo2_low",
+        ("weaning", "ultrafiltration", "post_bypass"),
+        _wean_svo2_low,
+        ("svo2_pct",),
+        _svo2_may_be_low,
+    ),
 )

@@ -109,6 +109,7 @@ DANGERS = {
     "o2_extraction_rising": Danger({"svo2_pct": 63, "hb_g_dl": None}),
     "o2_uptake_low": Danger({"svo2_pct": 90}),
     "o2_svo2_low": Danger({"svo2_pct": 58}),
+    "o2_wean_svo2_low": Danger({"svo2_pct": 58}),
     "o2_do2i_low": Danger({"ci_l_min_m2": 2.0}),
     "pump_stopped": Danger({"ci_l_min_m2": 0}),
     "ecmo_flow_low": Danger({"ci_l_min_m2": 1.1}),

@@ -31,6 +31,7 @@ o2_uptake_low            bypass              6      medium     no
 ecmo_flow_low            ecmo                3      medium     no
 temp_probe_loose         bypass              2      technical  no
 o2_svo2_low              bypass              4      medium     no
+o2_wean_svo2_low         post_bypass         2      medium     no
 o2_do2i_low              bypass              3      medium     no
 pump_stopped             bypass              1      high       yes
 spo2_low                 icu                 2      high       yes

@@ -133,6 +133,7 @@ flow_undeclared      arrest     ci_l_min_m2      180            above  0.5    0.
 flow_undeclared      cerebral_perfusion  ci_l_min_m2  180       above  1.8    1.8
 """
 ELSEWHERE = {
+    "chart/test_weaning.py": {"o2_wean_svo2_low"},
     "test_trends.py": {"o2_supply_falling", "o2_uptake_rising", "o2_extraction_rising"},
     "test_own_demand.py": {"o2_uptake_low"},
     "test_stand_ins.py": {"temp_probe_loose"},

@@ -17,6 +17,7 @@ SAYS = [
     ("ecmo_flow_low", "ecmo", "ECMO flow is 1.10 L/min/m², below 1.2 L/min/m²."),
     ("temp_probe_loose", "bypass", "Temperature reads 24.0 °C, so its probe may have fallen out."),
     ("o2_svo2_low", "bypass", "SvO2 is 58%, below 60%."),
+    ("o2_wean_svo2_low", "post_bypass", "SvO2 is 58%, below 60%. The heart may not be coping"),
     ("o2_do2i_low", "bypass", "DO2i is 268 mL/min/m², below 280 mL/min/m²."),
     ("pump_stopped", "bypass", "Pump flow has stopped, and neither arrest nor weaning"),
     ("spo2_low", "icu", "SpO2 is 88%, below 90%."),

@@ -28,6 +28,7 @@ o2_uptake_rising        ?     FIRES  .      .     ?     ?     ?     .     .     
 o2_extraction_rising    .     FIRES  .      .     .     .     .     .     .     ?     .
 o2_uptake_low           .     FIRES  .      .     .     .     .     .     .     .     .
 o2_svo2_low             .     FIRES  .      .     .     .     .     .     .     FIRES .
+o2_wean_svo2_low        .     .      .      .     FIRES .     .     .     .     ?     FIRES
 o2_do2i_low             ?     FIRES  .      .     ?     ?     ?     .     .     ?     ?
 pump_stopped            .     FIRES  .      FIRES .     .     .     FIRES .     ?     ?
 ecmo_flow_low           ?     .      .      .     ?     ?     ?     FIRES .     ?     ?

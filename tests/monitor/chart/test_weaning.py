@@ -293,3 +293,41 @@ def test_cerebral_perfusion_may_run_far_below_whole_body_flow(ml_kg_min, stopped
 
     assert minutes(tables)[15]["flow_ml_kg_min"] == pytest.approx(ml_kg_min)
     assert bool(alerts(tables, "pump_stopped")) == stopped
+
+
+def pump_only_wean(*svo2_pct):
+    """Flow comes down to nothing over 6 minutes. SvO2 takes these values from the last of them."""
+    story = operation(*ramp(6)[:-1], bedside=False)
+    for minute, pct in enumerate(svo2_pct, FALLS + 5):
+        story += pump(minute, minute + 1, **WARM | {"ci_l_min_m2": 0, "svo2_pct": pct})
+    return story
+
+
+@pytest.mark.parametrize("said", [None, "weaning", "post_bypass"])
+@pytest.mark.parametrize("svo2_pct", [(59, 54, 52), (58, 57, 56, 56, 56, 57)])
+def test_a_failed_wean_that_only_the_pump_sees_alerts_until_flow_is_back(svo2_pct, said):
+    back = FALLS + 5 + len(svo2_pct)
+    story = pump_only_wean(*svo2_pct) + pump(back, back + 5, **WARM)
+    tables = scored(story, [phase(FALLS, said)] if said else [])
+
+    [alert] = alerts(tables, "o2_")
+    assert (alert["rule"], int(minute_of(alert["start"]))) == ("o2_wean_svo2_low", FALLS + 7)
+    assert int(minute_of(alert["end"])) == back + 1
+
+
+@pytest.mark.parametrize(
+    ("circulation", "svo2_pct", "alerted"),
+    [
+        ("biventricular", (66, 57, 66, 66), False),
+        ("biventricular", (*[66] * 20, *[57] * 6), False),
+        ("mixing", (55, 50, 50, 50), False),
+        ("mixing", (50, 38, 36, 35), True),
+    ],
+    ids=["one reading", "long after", "usual with mixing", "low with mixing"],
+)
+def test_the_limit_of_a_wean_suits_the_child_and_does_not_outlast_it(
+    circulation, svo2_pct, alerted
+):
+    story = [infant(circulation=circulation), *pump_only_wean(*svo2_pct)[1:]]
+
+    assert bool(alerts(scored(story), "o2_wean")) == alerted
