@@ -14,7 +14,7 @@ def simulate(
     scenario: Annotated[
         str,
         typer.Argument(
-            help="routine, low-flow, norwood, glenn, ards, first-night, ward, or a TOML file."
+            help="routine, low-flow, norwood, glenn, ards, ecmo, first-night, ward, or a TOML file."
         ),
     ],
     out: Annotated[Path, typer.Option(help="Where to write the events, one JSON object a line.")],

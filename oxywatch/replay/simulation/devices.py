@@ -87,7 +87,7 @@ class Devices:
             weight_kg=child.weight_kg,
             height_cm=child.height_cm,
             circulation=course.circulation,
-            bed=self.next_bed("ICU" if phases[0] == "icu" else "Theatre"),
+            bed=self.next_bed("ICU" if phases[0] in ("icu", "ecmo") else "Theatre"),
         )
         for minute, (before, phase) in enumerate(pairwise([None, *phases])):
             if before == "transport" and phase == "icu":

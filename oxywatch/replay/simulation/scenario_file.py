@@ -107,6 +107,13 @@ class Ards(_Group, frozen=True, tag="ards"):
     build_min: Span = (90, 150)
 
 
+class Ecmo(_Group, frozen=True, tag="ecmo"):
+    age_days: Span = (3, 6000)
+    fault: Literal["low_flow", "oxygenator"] | None = None
+    onset_min: Span = (60, 120)
+    build_min: Span = (5, 40)
+
+
 class FirstNight(_Group, frozen=True, tag="first-night"):
     """What is left as None is drawn for each child."""
 
@@ -138,7 +145,7 @@ class FirstNight(_Group, frozen=True, tag="first-night"):
             raise InputError("overcirculation needs a mixing circulation")
 
 
-Group = Operation | Norwood | Glenn | Ards | FirstNight
+Group = Operation | Norwood | Glenn | Ards | Ecmo | FirstNight
 
 
 class Scenario(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):

@@ -13,11 +13,13 @@ from oxywatch.errors import InputError
 from oxywatch.replay.simulation.bypass import operate
 from oxywatch.replay.simulation.course import Course, Truth, draw_child
 from oxywatch.replay.simulation.devices import Devices, Event, Received
+from oxywatch.replay.simulation.ecmo import support
 from oxywatch.replay.simulation.glenn import desaturate
 from oxywatch.replay.simulation.night.stay import spend_night
 from oxywatch.replay.simulation.scenario_file import (
     MAX_PATIENTS,
     Ards,
+    Ecmo,
     FirstNight,
     Glenn,
     Group,
@@ -111,6 +113,8 @@ def _course(group: Group, duration_min: int | None, rng: Generator) -> Course:
         return spend_night(group, duration_min or _USUAL_NIGHT_MIN, rng)
     if isinstance(group, Glenn):
         return desaturate(group, duration_min or _USUAL_STAY_MIN, rng)
+    if isinstance(group, Ecmo):
+        return support(group, duration_min or _USUAL_STAY_MIN, rng)
     if isinstance(group, Ards):
         # The lung model loads numba, which the other courses need not wait for.
         from oxywatch.replay.simulation.ards import ventilate

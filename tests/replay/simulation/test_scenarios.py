@@ -12,7 +12,7 @@ from oxywatch.errors import InputError
 from oxywatch.monitor.signals import SIGNALS, carried_by
 from oxywatch.replay.simulation.scenarios import simulate
 
-NAMES = ("routine", "low-flow", "norwood", "glenn", "ards", "first-night", "ward")
+NAMES = ("routine", "low-flow", "norwood", "glenn", "ards", "ecmo", "first-night", "ward")
 NOT_MEASURED = {"type", "patient", "time", "received", "site", "sample", "circulation", "bed"}
 OPERATION = 'version = 1\n[[group]]\ncourse = "operation"\n'
 NIGHT = OPERATION.replace("operation", "first-night")
@@ -47,6 +47,7 @@ def test_events_are_possible_and_in_order_of_receipt(name, seed, interval_s, noi
         'course = "operation"\nage_days = 1\nnadir_c = 16\nfault = "low_flow"\nsupply_ratio = 0.2',
         'course = "operation"\nnadir_c = 36\nfault = "demand_surge"\nonset_min = 20\nbuild_min = 1',
         'course = "norwood"\nage_days = 6600',
+        'course = "ecmo"\nage_days = 1\nfault = "low_flow"\nonset_min = 20\nbuild_min = 1',
         'course = "glenn"\nseverity = 1',
         'course = "ards"\nshunt_pct = 0\nfinal_shunt_pct = 50\nbuild_min = 1',
         'course = "first-night"\nage_days = 33000\nresting_extraction = 0.6\nbuild_min = 1',
