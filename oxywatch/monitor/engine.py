@@ -14,6 +14,7 @@ from oxywatch.monitor.isolation import advance_or_reject
 from oxywatch.monitor.journal import Edition, Entry, Selection
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.lane import Lane
+from oxywatch.monitor.rehearsal import Rehearsal, has_ended, rehearse
 from oxywatch.monitor.results import Results
 from oxywatch.monitor.rows import Rejection
 from oxywatch.monitor.setting_back import LEAP_MS, LONG_LEAP_MS, Leap, set_back
@@ -44,6 +45,7 @@ class Engine:
         self.edition: Edition | None = None
         self.leaps: list[Leap] = []
         self._own_kit = kit
+        self._rehearsals: dict[Who, Rehearsal] = {}
 
     def advance(self, entry: Entry) -> Results:
         out = Results()
@@ -64,6 +66,20 @@ class Engine:
         if entry.forget:
             self._forget(entry.forget)
         return out
+
+    def rehearse(self) -> Iterator[None]:
+        """Prepares the coming close, a patient at each turn. It changes no result, only its delay.
+
+        Entries may be advanced between turns.
+        """
+        for lane in self.live_lanes if has_ended(self.clock.wall_ms) else ():
+            if not has_ended(lane.inbox.clock_ms) or self.lanes.get(lane.who) is not lane:
+                continue
+            ready = self._rehearsals.get(lane.who)
+            if not (ready and ready.holds(lane, self.kit)):
+                if ready := rehearse(lane, self.kit):
+                    self._rehearsals[lane.who] = ready
+                yield
 
     @property
     def live_lanes(self) -> list[Lane]:
@@ -185,12 +201,21 @@ class Engine:
     def _move_lanes(self, out: Results) -> None:
         wall_ms = self.clock.wall_ms
         for lane in list(self.lanes.values()):
+            self._close_as_rehearsed(lane, out)
             if lane.hear_wall_clock(wall_ms):
                 self._score(lane, out)
                 lane.compress()
             # With a tap there is no state, so nothing shows that a live patient has gone.
             if lane.is_spent(wall_ms) and not (self.tap and lane.is_live):
                 del self.lanes[lane.who]
+
+    def _close_as_rehearsed(self, lane: Lane, out: Results) -> None:
+        ready = self._rehearsals.get(lane.who)
+        if ready and self.clock.wall_ms >= ready.close_ms:
+            del self._rehearsals[lane.who]
+            if lane.is_live and ready.holds(lane, self.kit):
+                lane.state, lane.inbox.clock_ms = ready.after, ready.close_ms
+                out.others += ready.rows
 
     def _score(self, lane: Lane, out: Results) -> None:
         batch, clock_ms = lane.inbox.take(), lane.inbox.clock_ms
@@ -204,5 +229,6 @@ class Engine:
 
     def _forget(self, selection: Selection) -> None:
         self.lanes = {who: lane for who, lane in self.lanes.items() if not selection.covers(*who)}
+        self._rehearsals = {who: r for who, r in self._rehearsals.items() if who in self.lanes}
         for leap in self.leaps:
             leap.lanes = [lane for lane in leap.lanes if not selection.covers(*lane.who)]

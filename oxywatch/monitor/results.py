@@ -95,7 +95,7 @@ class MinuteRows:
 class Results:
     minutes: list[MinuteRows] = field(default_factory=list)
     others: list[Row] = field(default_factory=list)
-    """The rows of every other table."""
+    """The rows of every other table, and any minutes that are already written out."""
 
     def __bool__(self) -> bool:
         return bool(self.minutes or self.others)

@@ -46,6 +46,7 @@ class Scoring:
         self._partitions: dict[int, HeldPartition] = {}
         self._looking: asyncio.Task[None] | None = None
         self._looked_at = time.monotonic() - LOOK_EVERY_S
+        self._rehearsing: asyncio.Task[None] | None = None
 
     def keep(self, numbers: set[int]) -> None:
         """Forgets other partitions. A kept one stays right, whoever has held it in between."""
@@ -73,6 +74,8 @@ class Scoring:
                 held.saving = self._save(number, held)
         if advanced:
             self._watch_retention()
+            if not self._rehearsing or self._rehearsing.done():
+                self._rehearsing = asyncio.create_task(self._rehearse())
 
     async def save_all(self) -> None:
         if self._looking:
@@ -114,6 +117,12 @@ class Scoring:
         if entry != Entry() and held.next_offset > held.asked_offset:
             message = Message(self._topics["journal"].name, number, journal.encode(entry))
             [held.asked_offset] = await self._log.append([message])
+
+    async def _rehearse(self) -> None:
+        """Gives way after each patient, so that it takes only the time that nothing else wants."""
+        for held in list(self._partitions.values()):
+            for _ in held.engine.rehearse():
+                await asyncio.sleep(0)
 
     def _watch_retention(self) -> None:
         if self._looking and self._looking.done():
