@@ -73,7 +73,7 @@ DERIVED = (
     shown("needed_oer", "Needed OER", "fraction", VIOLET, "The extraction that would meet it"),
     shown("target_do2i", "Target", _O2, GREY, "The delivery below which supply counts as low"),
     shown("needed_ci_l_min_m2", "Flow needed", "L/min/m²", GREEN,
-          "The flow index that would end `o2_supply_low`", decimals=2),
+          "The flow index that would end the alert for low supply", decimals=2),
     shown("needed_hb_g_dl", "Hb needed", "g/dL", PINK, "Or the Hb, up to 15", decimals=1),
     shown("oer_next", "OER forecast", "fraction", AMBER,
           "Next minute's OER, with settings held"),

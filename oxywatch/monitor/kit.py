@@ -1,6 +1,6 @@
 """The models and profiles that, with the journal, decide every result."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from oxywatch.models.garix.model import Garix
 from oxywatch.models.glenn.classifier import GlennModel
 from oxywatch.models.lung.blood import SEA_LEVEL_MMHG
 from oxywatch.models.lung.network import VqNetwork
+from oxywatch.monitor.alerts.book import AlertBook
 from oxywatch.monitor.alerts.profile import Group, Profile, Threshold, load_profile
 from oxywatch.monitor.chart.cases import Case
 from oxywatch.monitor.journal import Edition
@@ -27,6 +28,8 @@ class Kit:
     balance: Filter
     profiles: Mapping[str, Profile]
     """By name. `default` serves every patient whose case names none."""
+    new_book: Callable[[str], AlertBook] = AlertBook
+    """Opens a patient's book of alerts. `tune` gives one that also judges other profiles."""
 
     @classmethod
     def load(

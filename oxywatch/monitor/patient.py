@@ -10,13 +10,13 @@ import numpy as np
 
 from oxywatch.models.balance.estimate import Balances
 from oxywatch.monitor import audit
+from oxywatch.monitor.alerts.supply_rules import supply_limits
 from oxywatch.monitor.alerts.watch import LOOKBACK_MIN, Watch
 from oxywatch.monitor.chart import balance
 from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.chart.deriving import derive
 from oxywatch.monitor.chart.minutes import Minutes
 from oxywatch.monitor.chart.phases import Timeline
-from oxywatch.monitor.chart.supply import OerLimits
 from oxywatch.monitor.events import Who
 from oxywatch.monitor.filing import Filing
 from oxywatch.monitor.gases.partners import PAIRED_MS
@@ -45,7 +45,7 @@ def advance(
                 _release(state, out)
                 state = None
         if state is None and next_ms < clock_ms:
-            state = PatientState.new(who, next_ms)
+            state = PatientState.new(who, next_ms, kit.new_book)
         if state is None or state.clock_ms >= clock_ms:
             return state
         # A day at a time bounds the arrays, however long the frame.
@@ -145,8 +145,7 @@ class _Step:
         self._score_gases(stop * MINUTE_MS, timeline)
 
     def _derive(self, chart: Chart, timeline: Timeline, start: int, stop: int) -> Minutes:
-        each = (self.kit.profile(c).thresholds(c)["o2_supply_low"] for c in chart.history.cases)
-        limits = [OerLimits(rule.limit, rule.limit - rule.hysteresis) for rule in each]
+        limits = [supply_limits(self.kit.profile(c).thresholds(c)) for c in chart.history.cases]
         return derive(chart, timeline, self.kit.garix, limits, start, stop)
 
     def _issue(self, rows: Minutes, since: int) -> None:

@@ -5,6 +5,7 @@ arrays, and whatever lists and dictionaries hold, with the original: replace tho
 them in place.
 """
 
+from collections.abc import Callable
 from copy import copy
 from typing import TypeVar
 
@@ -57,8 +58,10 @@ class PatientState(msgspec.Struct):
     tidied_ms: int = -NEVER_MS
 
     @classmethod
-    def new(cls, who: Who, clock_ms: int) -> "PatientState":
-        return cls(*who, clock_ms, clock_ms, open_minute(clock_ms), AlertBook(repr(who)))
+    def new(
+        cls, who: Who, clock_ms: int, new_book: Callable[[str], AlertBook] = AlertBook
+    ) -> "PatientState":
+        return cls(*who, clock_ms, clock_ms, open_minute(clock_ms), new_book(repr(who)))
 
     @property
     def who(self) -> Who:

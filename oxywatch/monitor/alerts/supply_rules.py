@@ -4,9 +4,11 @@ Limits catch a shortage however it came. Trends warn of one that is on its way, 
 minute with the child's own recent past. docs/evidence.md measures them together.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from oxywatch.models.garix.own_demand import share_of_warm
+from oxywatch.models.garix.own_demand import share_of_warm, target_do2i
 from oxywatch.models.oxygen import Column
 from oxywatch.models.series import highest_lately, last_minutes, lowest_lately
 from oxywatch.monitor.alerts.limit_rules import FLOW, limit_on
@@ -14,6 +16,7 @@ from oxywatch.monitor.alerts.profile import Threshold
 from oxywatch.monitor.alerts.rule import Condition, Rule, below
 from oxywatch.monitor.alerts.watch import LOOKBACK_MIN, Watch, earlier
 from oxywatch.monitor.chart.pump_runs import GOING_ON_MIN, RISING_BY
+from oxywatch.monitor.chart.supply import SupplyLimits
 from oxywatch.monitor.derived import STOOD_IN, stand_ins_in_words
 from oxywatch.monitor.events import PHASES
 from oxywatch.monitor.times import Flags
@@ -43,8 +46,28 @@ _AFTER_WEAN_MIN = 15
 _ECMO = PHASES.index("ecmo")
 
 
+def supply_limits(thresholds: Mapping[str, Threshold]) -> SupplyLimits:
+    """What the rows' target follows: the alerts that are on, or demand if neither is.
+
+    No rule reads the columns that these limits set, so one watch serves any profile.
+    """
+    by_demand, fixed = thresholds["o2_supply_low"], thresholds["o2_do2i_low"]
+    oer = by_demand.limit if by_demand.enabled or not fixed.enabled else np.nan
+    do2i = fixed.limit if fixed.enabled else np.nan
+    return SupplyLimits(oer, oer - by_demand.hysteresis, do2i, do2i + fixed.hysteresis)
+
+
 def _needed_oer(watch: Watch) -> Column:
-    return np.where(watch["do2i"] == 0, np.inf + watch["target_do2i"], watch["needed_oer"])
+    return np.where(watch["do2i"] == 0, np.inf + watch["alert_demand_vo2i"], watch["needed_oer"])
+
+
+def _needed_do2i(watch: Watch, oer_limit: float) -> Column:
+    return target_do2i(
+        demand_vo2i=watch["alert_demand_vo2i"],
+        do2i=watch["do2i"],
+        dissolved_do2i=watch["dissolved_do2i"],
+        oer_limit=max(oer_limit, 0.01),
+    )
 
 
 def _has_lead_in(change_pct: Column, threshold: Threshold) -> Flags:
@@ -87,7 +110,7 @@ def _supply_low(watch: Watch, threshold: Threshold) -> Condition:
         (needed > limit) & ~coping & ~going_on,
         needed <= limit - threshold.hysteresis,
         lambda at: (
-            f"DO2i is {do2i[at]:.0f}, below the {watch['target_do2i'][at]:.0f} mL/min/m² "
+            f"DO2i is {do2i[at]:.0f}, below the {_needed_do2i(watch, limit)[at]:.0f} mL/min/m² "
             f"that demand needs at {watch['used_temp_c'][at]:.1f} °C.{_rests_on(watch, at)}"
         ),
     )

@@ -24,7 +24,7 @@ _SURELY_SEEN_OER, _SENSOR_ERROR_PCT = 0.04, 3
 
 
 def _supply_unknown(watch: Watch, _: Threshold) -> Condition:
-    unknown = np.isnan(watch["do2i"] + watch["target_do2i"])
+    unknown = np.isnan(watch["do2i"] + watch["alert_demand_vo2i"])
 
     def explain(at: int) -> str:
         missing = [

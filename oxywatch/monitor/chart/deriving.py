@@ -22,7 +22,7 @@ def derive(
     chart: Chart,
     timeline: Timeline,
     garix: Garix,
-    limits: Sequence[supply.OerLimits],
+    limits: Sequence[supply.SupplyLimits],
     start: int,
     stop: int,
 ) -> Minutes:

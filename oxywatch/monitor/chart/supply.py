@@ -21,17 +21,20 @@ from oxywatch.monitor.chart.phases import Timeline
 from oxywatch.monitor.chart.pump_runs import run_deficit, run_timers
 from oxywatch.monitor.events import PHASES
 from oxywatch.monitor.signals import POSITION
-from oxywatch.monitor.times import MINUTE_MS
+from oxywatch.monitor.times import MINUTE_MS, Flags
 
 _BYPASS = PHASES.index("bypass")
 _IDLE_SHARE = 0.05
 
 
-class OerLimits(NamedTuple):
-    """The needed extraction above which supply is low, and that at which its alert ends."""
+class SupplyLimits(NamedTuple):
+    """Where supply is low, and where its alert ends. NaN for a limit that is not in use."""
 
-    low: float
-    restored: float
+    low_oer: float
+    restored_oer: float
+    """Of the extraction that demand would need."""
+    low_do2i: float
+    restored_do2i: float
 
 
 def leave_out_idle_seconds(rows: Minutes, chart: Chart) -> None:
@@ -57,7 +60,7 @@ def fill_in_transport(rows: Minutes, ci_l_min_m2: Column, sao2_pct: Column) -> N
 
 
 def fill_in(
-    run: Minutes, chart: Chart, timeline: Timeline, garix: Garix, limits: Sequence[OerLimits]
+    run: Minutes, chart: Chart, timeline: Timeline, garix: Garix, limits: Sequence[SupplyLimits]
 ) -> None:
     # A declared end can leave a few rows off the pump, before the run turns out to have gone on.
     between = run.placing.pump_run == 0
@@ -88,7 +91,7 @@ def _measure(run: Minutes, chart: Chart) -> None:
     run["used_temp_c"], run["temp_from"] = used
 
 
-def _demand(run: Minutes, chart: Chart, garix: Garix, limits: Sequence[OerLimits]) -> None:
+def _demand(run: Minutes, chart: Chart, garix: Garix, limits: Sequence[SupplyLimits]) -> None:
     temp_c = np.where(run.placing.judged == _BYPASS, run["used_temp_c"], np.nan)
     size = of_case(chart, run.case, "age_days"), of_case(chart, run.case, "weight_kg")
     run["demand_vo2i"] = garix.demand_vo2i(temp_c, *size)
@@ -102,12 +105,28 @@ def _demand(run: Minutes, chart: Chart, garix: Garix, limits: Sequence[OerLimits
         oer=run["oer"],
         **supply,
     )
-    low, restored = np.maximum(limits, 0.01)[run.case].T
+    low, restored, low_do2i, restored_do2i = np.maximum(limits, 0.01)[run.case].T
     run["needed_oer"] = own_demand.needed_oer(**supply)
     run["target_do2i"] = own_demand.target_do2i(**supply, oer_limit=low)
     run["needed_ci_l_min_m2"], run["needed_hb_g_dl"] = own_demand.advice(
         **supply, ci_l_min_m2=run["ci_l_min_m2"], hb_g_dl=run["hb_g_dl"], oer_limit=restored
     )
+    if not np.isnan(low_do2i).all():
+        _fixed_target(run, np.isnan(low), low_do2i, restored_do2i)
+
+
+def _fixed_target(run: Minutes, alone: Flags, low_do2i: Column, restored_do2i: Column) -> None:
+    """A profile's fixed target stands `alone`, or else wherever it asks for more than demand."""
+    more = own_demand.SPARE * restored_do2i / np.where(run["do2i"] > 0, run["do2i"], np.nan)
+    hb_g_dl = run["hb_g_dl"] * more
+    fixed = {
+        "target_do2i": low_do2i,
+        "needed_ci_l_min_m2": run["ci_l_min_m2"] * more,
+        "needed_hb_g_dl": np.where(hb_g_dl <= own_demand.MOST_HB_G_DL, hb_g_dl, np.nan),
+    }
+    applies = (run.placing.judged == _BYPASS) & ~np.isnan(low_do2i)
+    for name, column in fixed.items():
+        np.copyto(run[name], np.where(alone, column, np.maximum(run[name], column)), where=applies)
 
 
 def _forecast(run: Minutes, garix: Garix) -> None:
