@@ -24,6 +24,10 @@ def highest_lately(values: Column, count: int) -> Column:
     return highest
 
 
+def or_zero(values: Column) -> Column:
+    return np.where(values == values, values, 0.0)
+
+
 def last_set(flags: NDArray[np.bool_]) -> NDArray[np.int64]:
     """For each position, the last one up to it that is set, or else -1."""
     return np.maximum.accumulate(np.where(flags, np.arange(len(flags), dtype=np.int64), -1))

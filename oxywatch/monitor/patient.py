@@ -87,8 +87,8 @@ class _Step:
         now_ms = arrival.time_ms
         # 1. Minutes that closed before now are judged without what comes now.
         self.filing.add_samples(arrival.punctual)
-        if revises := self._bears_on_closed_minutes(arrival):
-            self._close_minutes(now_ms)
+        revises = self._bears_on_closed_minutes(arrival)
+        timeline = self._close_minutes(now_ms) if revises else None
         # 2. The news goes into the chart.
         if len(arrival.late):
             self.filing.add_late_samples(arrival.late)
@@ -98,8 +98,8 @@ class _Step:
         # only at the next close.
         statements = any(event.type not in ("gas", "ack") for event in arrival.events)
         if revises and (statements or len(arrival.late)):
-            self._revise_minutes(now_ms)
-        self._score_gases(now_ms + 1)
+            timeline = self._revise_minutes(now_ms)
+        self._score_gases(now_ms + 1, timeline)
 
     def _bears_on_closed_minutes(self, arrival: Arrival) -> bool:
         open_ms = open_minute(arrival.time_ms) * MINUTE_MS
@@ -119,16 +119,19 @@ class _Step:
             or any(self.filing.reach_ms(event) < open_ms for event in arrival.events)
         )
 
-    def _close_minutes(self, now_ms: int) -> None:
-        if open_minute(now_ms) > self.state.closed:
-            self._work_out(open_minute(now_ms))
+    def _close_minutes(self, now_ms: int) -> Timeline | None:
+        stop = open_minute(now_ms)
+        return self._work_out(stop) if stop > self.state.closed else None
 
-    def _revise_minutes(self, now_ms: int) -> None:
-        if self.state.stale_minutes_ms < open_minute(now_ms) * MINUTE_MS:
-            self._work_out(open_minute(now_ms))
+    def _revise_minutes(self, now_ms: int) -> Timeline | None:
+        stop = open_minute(now_ms)
+        return self._work_out(stop) if self.state.stale_minutes_ms < stop * MINUTE_MS else None
 
-    def _work_out(self, stop: int) -> None:
-        """Brings every minute before `stop` up to date, and judges those that are newly closed."""
+    def _work_out(self, stop: int) -> Timeline:
+        """Brings every minute before `stop` up to date, and judges those that are newly closed.
+
+        It gives the phases that it found, which no gas changes.
+        """
         state = self.state
         timeline = self.chart.timeline(stop + 1)
         stale = min(state.stale_minutes_ms // MINUTE_MS, state.closed)
@@ -143,6 +146,7 @@ class _Step:
             state.closed = stop
         # A gas of the open minute waits, or its revisions would depend on where frames are cut.
         self._score_gases(stop * MINUTE_MS, timeline)
+        return timeline
 
     def _derive(self, chart: Chart, timeline: Timeline, start: int, stop: int) -> Minutes:
         limits = [supply_limits(self.kit.profile(c).thresholds(c)) for c in chart.history.cases]
@@ -169,7 +173,7 @@ class _Step:
         for alert in state.alerts.review(watch, self.kit.profile(self.chart.history.latest)):
             self.out.add(state.who, alert)
 
-    def _score_gases(self, before_ms: int, timeline: Timeline | None = None) -> None:
+    def _score_gases(self, before_ms: int, timeline: Timeline | None) -> None:
         """Scores the gases drawn before this time that are new, or whose context has changed."""
         state, specimens = self.state, self.chart.specimens
         drawn_ms = range(state.stale_gases_ms, before_ms)

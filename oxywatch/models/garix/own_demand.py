@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from oxywatch.models.garix.model import Garix
 from oxywatch.models.oxygen import Column
-from oxywatch.models.series import by_the_minute, carried_forward, last_minutes
+from oxywatch.models.series import by_the_minute, carried_forward, last_minutes, or_zero
 
 Q10 = 2.5
 WARM_DEMAND_ML_MIN_M2 = 115.0
@@ -93,7 +93,7 @@ def own_demand_vo2i(
     recent_c = last_minutes(carried_forward(by_the_minute(minute, temp_c)), _TISSUE_LAG_MIN)[:, row]
     tissue_c = np.where(np.isnan(recent_c), temp_c, recent_c).cumsum(axis=0)[-1] / _TISSUE_LAG_MIN
     expected = starting_vo2i * Q10 ** ((tissue_c - temp_c) / 10)
-    share = (do2i * oer + np.nan_to_num(dissolved_do2i)) / expected
+    share = (do2i * oer + or_zero(dissolved_do2i)) / expected
     ample &= share > 0
 
     # 3. Follow the comparisons, and hold the last level in between.
@@ -140,7 +140,7 @@ def _levels(minute: NDArray[np.int64], log_share: Column, tissue_c: Column) -> I
 
 def needed_oer(*, demand_vo2i: Column, do2i: Column, dissolved_do2i: Column) -> Column:
     """The extraction that would meet demand, once dissolved oxygen is used. NaN with no flow."""
-    from_hb = np.maximum(demand_vo2i - np.nan_to_num(dissolved_do2i), 0.0)
+    from_hb = np.maximum(demand_vo2i - or_zero(dissolved_do2i), 0.0)
     return from_hb / np.where(do2i > 0, do2i, np.nan)
 
 
@@ -148,7 +148,7 @@ def target_do2i(
     *, demand_vo2i: Column, do2i: Column, dissolved_do2i: Column, oer_limit: Column | float
 ) -> Column:
     """The delivery at which the needed extraction is `oer_limit`, if only flow changes."""
-    dissolved_share = np.nan_to_num(dissolved_do2i / np.where(do2i > 0, do2i, np.nan))
+    dissolved_share = or_zero(dissolved_do2i / np.where(do2i > 0, do2i, np.nan))
     return demand_vo2i / (oer_limit + dissolved_share)
 
 

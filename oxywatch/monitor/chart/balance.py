@@ -125,12 +125,14 @@ def readings(
         minute = np.union1d(minute, [gas.time_ms // MINUTE_MS for gas in gases])
     values = np.full((len(READINGS), len(minute)), np.nan)
     column = dict(zip(READINGS, values, strict=True))
-    if len(minute) and len(means.minute):
+    placing = timeline.place(minute)
+    pumped = ((placing.pump_run > 0) & (placing.doubted < 0)) | (placing.phase == _ECMO)
+    if pumped.all():  # the model reads nothing then
+        return Evidence(minute, values.T, pumped)
+    if len(means.minute):
         _read_monitors(column, minute, _fresh(means, minute), chart)
     for gas in gases:
         _read_gas(column, int(minute.searchsorted(gas.time_ms // MINUTE_MS)), gas, chart)
-    placing = timeline.place(minute)
-    pumped = ((placing.pump_run > 0) & (placing.doubted < 0)) | (placing.phase == _ECMO)
     return Evidence(minute, values.T, pumped)
 
 

@@ -115,8 +115,7 @@ class Chart(msgspec.Struct):
         """A signal's minutes and values from gases and samples, enough to hold it from the minute
         `since` on. Of one minute's values, the last wins."""
         gases = self.gas_values(name, since * MINUTE_MS)
-        # Within a minute a sample is taken for the later, unless a gas is known to be.
-        later = [gas for gas in gases if SIGNALS[name].setting and self.is_last_word(name, *gas)]
+        later = self._after_their_samples(name, gases, since) if SIGNALS[name].setting else []
         parts = [_by_minute(gases)]
         if name == "hb_g_dl":
             minute, hct_pct = self.means.observed("hct_pct")
@@ -132,7 +131,16 @@ class Chart(msgspec.Struct):
         order = np.argsort(minute, kind="stable")
         return minute[order], value[order]
 
-    def is_last_word(self, name: str, time_ms: int, value: float) -> bool:
+    def _after_their_samples(
+        self, name: str, gases: list[tuple[int, float]], since: int
+    ) -> list[tuple[int, float]]:
+        """Within a minute a sample is taken for the later, unless a gas is known to be."""
+        sampled = self.means.observed(name)[0]
+        sampled = sampled[max(int(sampled.searchsorted(since)) - 1, 0) :].tolist()
+        rivals = (gas for gas in gases if gas[0] // MINUTE_MS in sampled)
+        return [gas for gas in rivals if self._is_last_word(name, *gas)]
+
+    def _is_last_word(self, name: str, time_ms: int, value: float) -> bool:
         """Whether a gas gives a setting that differs from its minute's samples, and came later."""
         minute = time_ms // MINUTE_MS
         at = int(self.means.minute.searchsorted(minute))

@@ -191,7 +191,7 @@ class Timeline:
         """The first minute from this one that bears out the phase. An idle pump bears out none."""
         signs = self._flowing
         if phase == "bypass":  # a blood monitor in the circuit may be all that reports
-            signs = np.union1d(signs, self._means.minute[self._means.has_any(_CIRCUIT_SENSORS)])
+            signs = np.append(signs, self._means.minute[self._means.has_any(_CIRCUIT_SENSORS)])
         return int(signs[signs >= since].min(initial=_NEVER))
 
     def _is_cooled(self, minute: int) -> bool:

@@ -13,7 +13,7 @@ from oxywatch.models.oxygen import (
     extraction_ratio,
     oxygen_delivery_ml_min_m2,
 )
-from oxywatch.models.series import highest_lately
+from oxywatch.models.series import highest_lately, or_zero
 from oxywatch.monitor.chart import stand_ins
 from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.chart.minutes import Minutes, of_case
@@ -84,7 +84,7 @@ def _measure(run: Minutes, chart: Chart) -> None:
     (run["used_sao2_pct"], run["sao2_from"]), pao2_mmhg = stand_ins.arterial_oxygen(run, chart)
     fill_in_transport(run, ci, run["used_sao2_pct"])
     run["dissolved_do2i"] = dissolved_oxygen_ml_min_m2(ci_l_min_m2=ci, pao2_mmhg=pao2_mmhg)
-    run["total_vo2i"] = run["vo2i"] + np.nan_to_num(run["dissolved_do2i"])
+    run["total_vo2i"] = run["vo2i"] + or_zero(run["dissolved_do2i"])
     # In a dip, uptake reads low whatever the temperature.
     uptake = highest_lately(run["vo2i"], 4)
     used, run["probe_loose"] = stand_ins.temperature(run, uptake)

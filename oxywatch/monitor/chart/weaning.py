@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from oxywatch.models.oxygen import Column
+from oxywatch.models.series import last_set
 from oxywatch.monitor.chart.cases import CaseHistory
 from oxywatch.monitor.chart.means import Means
 from oxywatch.monitor.chart.probe import fallen_out
@@ -109,6 +110,7 @@ class Ending:
         flowing = is_flowing(means["flow_l_min"], means["ci_l_min_m2"]) & (flow > 0)
         self._flow: list[float] = flow.tolist()
         self._flowing = flowing.tolist()
+        self._sampled_by: list[int] = last_set(flow == flow).tolist()
         self._temp_c = _temperature_c(means)
         self._fall: _Fall | None = None
         self._word, self._word_at, self._announced = self._declared.get(0, "bypass"), 0, False
@@ -303,7 +305,7 @@ class Ending:
     # The record
 
     def _last_sampled(self, at: int) -> int:
-        return next((back for back in range(at - 1, 0, -1) if not isnan(self._flow[back])), 0)
+        return max(self._sampled_by[at - 1], 0) if at else 0
 
     def _usual_flow(self, at: int) -> float:
         known = [flow for flow in self._flow[max(at - _BEFORE_MIN, 0) : at] if flow == flow]

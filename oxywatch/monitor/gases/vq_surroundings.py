@@ -14,6 +14,7 @@ from oxywatch.models.lung.inputs import LEAST_VENOUS_GAP_PCT, VENOUS_GAS_SD_PCT
 from oxywatch.monitor.chart.balance import expected_at
 from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.chart.phases import Timeline
+from oxywatch.monitor.chart.spans import STARTS_A_RUN
 from oxywatch.monitor.chart.specimens import VENOUS_SITES
 from oxywatch.monitor.chart.substitutes import served
 from oxywatch.monitor.gases.draws import Draw
@@ -46,7 +47,7 @@ class Surroundings(NamedTuple):
 def surroundings(
     draw: Draw, chart: Chart, timeline: Timeline, balance: Filter, barometric_mmhg: float
 ) -> Surroundings:
-    if draw.circulation != "biventricular":
+    if draw.circulation != "biventricular" or draw.phase in STARTS_A_RUN:
         return Surroundings(barometric_mmhg)
     venous = _gas(draw, chart) or _catheter(draw) or _estimate(draw, chart, timeline, balance)
     return Surroundings(barometric_mmhg, venous, _spo2_at_fio2_pct(draw, chart))
