@@ -36,7 +36,7 @@ class DemoHost:
 
     def __init__(self, embedded: EmbeddedHost, speed: float = SPEED) -> None:
         self.run, self.rows, self.readings = RUN, embedded.rows, embedded.readings
-        self.troubles = embedded.troubles
+        self.troubles, self.past = embedded.troubles, embedded.past
         self._embedded, self._speed = embedded, speed
         self._lock = threading.Lock()
         self._clock_ms = wall_ms()

@@ -9,6 +9,7 @@ from oxywatch.monitor.columns import Row
 from oxywatch.monitor.events import Frame
 from oxywatch.monitor.intake import Intake
 from oxywatch.settings import Settings
+from oxywatch.streams.past import Past
 from oxywatch.streams.readings import Readings
 from oxywatch.streams.rows import RowStore
 from oxywatch.streams.troubles import Trouble, Troubles
@@ -57,6 +58,8 @@ class Host(Protocol):
     """The run that the page opens on, and the only one that it can write to."""
     rows: RowStore
     """The last revision of each result row. `RowStore.after` follows them."""
+    past: Past
+    """Every stay that is kept, which may be far more than `rows` holds."""
     readings: Readings
     troubles: Troubles
     """`health` passes on whatever is reported here."""

@@ -21,6 +21,7 @@ from oxywatch.settings import Settings
 from oxywatch.streams.clocks import SteadiedClock, bear_out, steady_ms
 from oxywatch.streams.embedded.database import Database
 from oxywatch.streams.embedded.erasure import drop_requested
+from oxywatch.streams.embedded.past import EmbeddedPast
 from oxywatch.streams.host import (
     MAX_LAG_S,
     Health,
@@ -31,6 +32,7 @@ from oxywatch.streams.host import (
     take_in,
     wall_ms,
 )
+from oxywatch.streams.past import Past
 from oxywatch.streams.readings import Readings
 from oxywatch.streams.troubles import Troubles
 
@@ -62,6 +64,7 @@ class EmbeddedHost:
         self.run = LIVE
         self.database = Database(folder)
         self.rows = self.database.rows
+        self.past: Past = EmbeddedPast(folder)
         self.readings = Readings()
         self.troubles = Troubles(folder)
         self._kit, self._settings = kit, settings

@@ -55,6 +55,7 @@ class PointFilter(NamedTuple):
 class _SeriesJson(msgspec.Struct):
     columns: list[str]
     values: list[list[Any]] = []
+    tags: dict[str, str] = {}
 
 
 class _ResultJson(msgspec.Struct):
@@ -152,7 +153,8 @@ def _points(body: bytes, verb: str, statements: int) -> list[list[Row]]:
     points: dict[int, list[Row]] = {}
     for result in answer.results:
         points.setdefault(result.statement_id, []).extend(
-            {name: v for name, v in zip(series.columns, values, strict=True) if v is not None}
+            series.tags
+            | {name: v for name, v in zip(series.columns, values, strict=True) if v is not None}
             for series in result.series
             for values in series.values
         )

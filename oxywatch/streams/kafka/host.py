@@ -33,6 +33,7 @@ from oxywatch.streams.host import (
     take_in,
     wall_ms,
 )
+from oxywatch.streams.influx.past import InfluxPast
 from oxywatch.streams.kafka.connection import MESSAGE_BYTES, client_options
 from oxywatch.streams.kafka.erasures import Erasures, open_erasures
 from oxywatch.streams.kafka.log import Log, Message, admin_client, open_log
@@ -42,6 +43,7 @@ from oxywatch.streams.kafka.process import without_values
 from oxywatch.streams.kafka.remarks import REPEAT_S, WORDS, Remark, remark_in
 from oxywatch.streams.kafka.scoring import LOOK_EVERY_S
 from oxywatch.streams.kafka.topics import OUTPUT_ROLES, open_topics
+from oxywatch.streams.past import Past
 from oxywatch.streams.readings import Readings
 from oxywatch.streams.rows import RowStore
 from oxywatch.streams.subject import Subject
@@ -82,6 +84,7 @@ class KafkaHost:
         self._settings = settings
         self._topics = open_topics(settings, ("case", "journal", "forgotten", *OUTPUT_ROLES))
         self.rows, self.readings = RowStore(""), Readings()
+        self.past: Past = InfluxPast(settings)
         self.troubles = Troubles(settings.data_folder)
         self._remarked_at: dict[Remark, float] = {}
         self._journal = self._partitions("journal")
