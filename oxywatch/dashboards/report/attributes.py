@@ -1,22 +1,23 @@
 """Tables about cases, such as STAT category, perfusionist or outcome, as spreadsheets save them."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
+from functools import partial
 from pathlib import Path
 
+from oxywatch.dashboards.report.answers import Kind, kind_of, tidy, value_of
 from oxywatch.errors import InputError
+from oxywatch.formats.files.faults import named_faults
+from oxywatch.formats.files.grids import Grid, read_grids
+from oxywatch.formats.pseudonyms import load_pseudonyms
+from oxywatch.formats.spreadsheet.vocabulary import meaning_of
+from oxywatch.monitor.numerals import record_number
+from oxywatch.settings import load_settings
 
 MAX_BYTES = 20_000_000
 _KEYS = ("patient", "patient_id", "patientid", "record_id", "recordid", "case", "case_id", "id")
-_HEADER_WITHIN_LINES = 50
-_UNKNOWN = {"", "-", "?", "na", "n/a", "#n/a", "nan", "null", "unknown"}
-_ANSWERS = dict.fromkeys(("yes", "y", "true"), "yes") | dict.fromkeys(("no", "n", "false"), "no")
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?")
-_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 Cells = dict[str, str]
 
@@ -27,6 +28,7 @@ class AttributeTable:
     columns: list[str]
     by_patient: dict[str, Cells]
     """An unknown value is left out."""
+    by_record_number: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +37,14 @@ class Joined:
     by_patient: dict[str, Cells]
     """For every patient of the recording."""
     notes: list[str]
-    """What did not match."""
+    """What did not match, or does not fit its column."""
+
+    def cells(self, column: str) -> dict[str, str]:
+        """By patient, where it is known."""
+        return {name: row[column] for name, row in self.by_patient.items() if column in row}
+
+    def kind(self, column: str) -> Kind:
+        return kind_of(column, self.cells(column).values())
 
 
 def column_key(name: str) -> str:
@@ -50,23 +59,23 @@ def find_column(name: str, columns: Sequence[str]) -> str:
     raise InputError(f"there is no column {name!r}; the columns are {', '.join(columns) or 'none'}")
 
 
-def as_number(cell: str) -> float | None:
-    return float(cell) if _NUMBER.fullmatch(cell) and "," not in cell else None
-
-
 def read_attributes(path: Path, key: str | None = None) -> AttributeTable:
-    """`key` names the column of patients, where it has none of the usual names."""
+    """`key` names the column of patients, where it has none of the usual names.
+
+    Every sheet of a workbook that has such a column is read.
+    """
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"it is larger than {MAX_BYTES // 1_000_000} MB")
-        with path.open(encoding="utf-8-sig") as file:
-            lines = list(file)
-        return AttributeTable(path.name, *_parse(lines, (column_key(key),) if key else _KEYS))
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from error
-    except (InputError, csv.Error) as error:
+        with named_faults(encoding_option=False):
+            if path.stat().st_size > MAX_BYTES:
+                raise InputError(f"it is larger than {MAX_BYTES // 1_000_000} MB")
+            grids = [grid for grid in read_grids(path, partial(_width, key)) if grid.header]
+        if not grids:
+            raise InputError(
+                f"found no header with a column named {key or _KEYS[0]} and at least one other; "
+                "name the column of patients with --key"
+            )
+        return _table(path.name, grids, key)
+    except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
 
@@ -76,12 +85,11 @@ def join(tables: Sequence[AttributeTable], patients: Sequence[str]) -> Joined:
         if both := set(map(column_key, joined.columns)) & set(map(column_key, table.columns)):
             raise InputError(f"{table.source}: an earlier table also has {', '.join(sorted(both))}")
         joined.columns.extend(table.columns)
+        rows = _pseudonymous(table, patients)
         # A spreadsheet drops leading zeros. Match loosely only where that is unambiguous.
-        ours, theirs = (Counter(map(_loose, ids)) for ids in (joined.by_patient, table.by_patient))
-        loose = {
-            _loose(n): n for n in table.by_patient if theirs[_loose(n)] == ours[_loose(n)] == 1
-        }
-        unused, absent = dict(table.by_patient), []
+        ours, theirs = (Counter(map(_loose, ids)) for ids in (joined.by_patient, rows))
+        loose = {_loose(n): n for n in rows if theirs[_loose(n)] == ours[_loose(n)] == 1}
+        unused, absent = dict(rows), []
         for patient, cells in joined.by_patient.items():
             name = patient if patient in unused else loose.get(_loose(patient))
             if name is None:
@@ -92,77 +100,92 @@ def join(tables: Sequence[AttributeTable], patients: Sequence[str]) -> Joined:
             joined.notes.append(f"Cases with no row in {table.source}: {_some(absent)}")
         if unused:
             joined.notes.append(f"Rows of {table.source} with no recording: {_some(list(unused))}")
+    for column in joined.columns:
+        if (kind := joined.kind(column)) != "text":
+            strays = [c for c in joined.cells(column).values() if value_of(c, kind) is None]
+            if strays:
+                joined.notes.append(f"Values of {column} left out of its counts: {_some(strays)}")
     return joined
 
 
 def _some(names: list[str]) -> str:
-    return f"{len(names)} ({', '.join(names[:5])}{', …' if len(names) > 5 else ''})"
+    shown = ", ".join(name[:40] for name in names[:5])
+    return f"{len(names)} ({shown}{', …' if len(names) > 5 else ''})"
 
 
 def _loose(patient: str) -> str:
     return re.sub(r"^0*(\d+)([.,]0+)?$", r"\1", patient.removeprefix("'").casefold())
 
 
-def _parse(lines: list[str], keys: Sequence[str]) -> tuple[list[str], dict[str, Cells]]:
-    start, separator, header, key = _find_header(lines, keys)
+def _pseudonymous(table: AttributeTable, patients: Sequence[str]) -> dict[str, Cells]:
+    """A recording's record numbers became pseudonyms as it was read, so a table's must too."""
+    if not table.by_record_number or set(map(_loose, patients)) & set(
+        map(_loose, table.by_patient)
+    ):
+        return table.by_patient
+    pseudonyms = load_pseudonyms(load_settings())
+    return {pseudonyms.patient(number): cells for number, cells in table.by_patient.items()}
+
+
+def _role(name: str) -> str:
+    return meaning.name if (meaning := meaning_of(name)) else ""
+
+
+def _key_column(header: Sequence[str], key: str | None) -> str | None:
+    named = {column_key(name): name for name in header}
+    if key:
+        return named.get(column_key(key))
+    usual = [named[name] for name in _KEYS if name in named]
+    others = (n for role in ("patient", "record_number") for n in header if _role(n) == role)
+    return usual[0] if usual else next(others, None)
+
+
+def _width(key: str | None, cells: Sequence[str]) -> int:
+    """The header is the widest early row with a column of patients."""
+    width = sum(map(bool, cells))
+    return width if width > 1 and _key_column(cells, key) else 0
+
+
+def _rows(grid: Grid, key_column: str) -> Iterator[tuple[str, str, Cells]]:
+    """Each row's place, patient and cells."""
+    header = [" ".join(name.split()) for name in grid.header]
+    key, sheet = header[grid.header.index(key_column)], grid.sheet and f" of {grid.sheet!r}"
     names = Counter(column_key(name) for name in header if name)
     if repeated := [name for name in header if names[column_key(name)] > 1]:
-        raise InputError(f"the header on line {start + 1} repeats {repeated[0]}")
-    spellings: dict[tuple[str, str], str] = {}
-    by_patient: dict[str, Cells] = {}
-    for offset, cells in _split(lines[start + 1 :], separator):
-        line = start + 1 + offset
-        if any(cells[len(header) :]):
+        raise InputError(f"the header on line {grid.header_line}{sheet} repeats {repeated[0]}")
+    for line, cells in zip(grid.lines, grid.rows, strict=True):
+        place = f"line {line}{sheet}"
+        if grid.separator and any(cells[len(header) :]):
             raise InputError(
-                f"line {line} has {len(cells)} cells under {len(header)} names; "
-                f"put quotes around a cell that holds {separator!r}"
+                f"{place} has {len(cells)} cells under {len(header)} names; "
+                f"put quotes around a cell that holds {grid.separator!r}"
             )
-        row = {name: cell for name, cell in zip(header, cells, strict=False) if name}
-        if cells == header or not any(row.values()):
-            continue
-        if not (patient := row.pop(key, "")):
-            raise InputError(f"line {line} has no {key}; name the patient or delete the line")
-        known = {}
-        for name, cell in row.items():
-            if cell.casefold() not in _UNKNOWN:
-                value = _tidy(cell, separator)
-                known[name] = spellings.setdefault((name, value.casefold()), value)
-        if by_patient.setdefault(patient, known) != known:
-            raise InputError(f"line {line} disagrees with an earlier line for {patient!r}")
-    if not by_patient:
+        if grid.separator and any(
+            inner.count(grid.separator) >= len(header) - 1 for inner in cells[-1].splitlines()[1:]
+        ):
+            raise InputError(f"the quotation mark on {place} is never closed")
+        row = dict.fromkeys(filter(None, header), "")
+        row |= {n: " ".join(cell.split()) for n, cell in zip(header, cells, strict=False) if n}
+        if patient := row.pop(key):
+            yield place, record_number(patient), row
+        elif any(row.values()):
+            raise InputError(f"{place} has no {key}; name the patient or delete the line")
+
+
+def _table(source: str, grids: Sequence[Grid], key: str | None) -> AttributeTable:
+    keys = [str(_key_column(grid.header, key)) for grid in grids]
+    rows = [row for grid, name in zip(grids, keys, strict=True) for row in _rows(grid, name)]
+    if not rows:
         raise InputError("it has no rows under its header")
-    return [name for name in header if name and name != key], by_patient
-
-
-def _find_header(lines: list[str], keys: Sequence[str]) -> tuple[int, str, list[str], str]:
-    """The widest early line with a column of patients: its place, separator, names and key."""
-    found = []
-    for (index, line), separator in product(enumerate(lines[:_HEADER_WITHIN_LINES]), ",;\t|"):
-        for _, header in _split([line], separator):
-            named = {column_key(name): name for name in header if name}
-            if len(named) > 1 and (key := next((named[k] for k in keys if k in named), None)):
-                found.append((index, separator, header, key))
-    if not found:
-        raise InputError(
-            f"found no header with a column named {keys[0]} and at least one other; "
-            "name the column of patients with --key"
-        )
-    return max(found, key=lambda candidate: sum(map(bool, candidate[2])))
-
-
-def _split(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    for cells in reader:
-        if lines[1:] and cells and cells[-1].endswith("\n") and reader.line_num == len(lines):
-            raise InputError("a quotation mark is opened and never closed")
-        yield reader.line_num, [" ".join(cell.replace("\0", "").split()) for cell in cells]
-
-
-def _tidy(cell: str, separator: str) -> str:
-    """One spelling for each answer and number. A comma that may mark thousands stays text."""
-    number = cell.replace("−", "-")
-    if not _NUMBER.fullmatch(number) or (separator != ";" and _MAYBE_THOUSANDS.fullmatch(number)):
-        return _ANSWERS.get(cell.casefold(), cell)
-    if re.fullmatch(r"0\d+|\d{16,}", number):
-        return number  # a code, such as a staff number
-    return f"{float(number.replace(',', '.')):.15g}"
+    columns: dict[str, tuple[str, list[tuple[str, str, str]]]] = {}
+    for name in dict.fromkeys(name for _, _, row in rows for name in row):
+        entries = columns.setdefault(column_key(name), (name, []))[1]
+        entries += [(place, patient, row[name]) for place, patient, row in rows if name in row]
+    by_patient: dict[str, Cells] = {patient: {} for _, patient, _ in rows}
+    for name, entries in columns.values():
+        cells = tidy(name, [cell for _, _, cell in entries], grids[0].separator)
+        for (place, patient, _), cell in zip(entries, cells, strict=True):
+            if cell and by_patient[patient].setdefault(name, cell) != cell:
+                raise InputError(f"{place} disagrees with an earlier {name} for {patient!r}")
+    names = [name for name, _ in columns.values()]
+    return AttributeTable(source, names, by_patient, _role(keys[0]) == "record_number")

@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 
@@ -12,13 +13,14 @@ import numpy as np
 from oxywatch.dashboards.report import charts
 from oxywatch.dashboards.report.attributes import Cells
 from oxywatch.dashboards.report.balance import summarise
-from oxywatch.dashboards.report.documents import provenance, render
+from oxywatch.dashboards.report.documents import clock, provenance, render
 from oxywatch.dashboards.report.groups import age_band
 from oxywatch.dashboards.report.measures import COUNTED_RULES, Measurer, Window
 from oxywatch.dashboards.report.record import ReviewedCase, review
+from oxywatch.monitor.chart.cases import Case
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.derived import MINUTE_NUMBERS
-from oxywatch.monitor.events import PHASES, Frame
+from oxywatch.monitor.events import PHASES, Frame, Who
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.times import MINUTE_MS, rfc3339
 
@@ -34,6 +36,9 @@ CASE_EXTRAS = (
     "page",
 )
 _LOW_COVERAGE_PCT = 90
+_LONG_GAP_MIN = 5
+_NOTABLE_WEIGHT_SHARE = 0.25
+_SIZE = ("age_days", "weight_kg", "height_cm", "bsa_m2")
 _MARGIN_MIN = 15
 _ONE_OPERATION_MIN = 120
 """Runs closer together than this share a chart."""
@@ -51,11 +56,26 @@ class CaseReport:
 
 
 def report_case(
-    attributes: Mapping[str, Cells], zone: tzinfo, frame: Frame, _end_ms: int, kit: Kit
+    attributes: Mapping[str, Cells],
+    zone: tzinfo,
+    frame: Frame,
+    _end_ms: int,
+    kit: Kit,
+    unread: Mapping[Who, list[Row]] = {},
 ) -> tuple[CaseReport, str]:
-    """The figures, and the page."""
-    record = review(frame, kit)
-    measurer = Measurer(record)
+    return report_record(attributes, zone, review(frame, kit), kit, unread.get(frame.who, []))
+
+
+def report_record(
+    attributes: Mapping[str, Cells],
+    zone: tzinfo,
+    record: ReviewedCase,
+    kit: Kit,
+    unread: Sequence[Row] = (),
+) -> tuple[CaseReport, str]:
+    """The figures, and the page. `unread` is what was rejected before it reached the monitor."""
+    measurer, used = Measurer(record), _cases_used(record)
+    gaps, rejected = measurer.gaps(), record.scored.rows("rejected")
     who = {"patient": record.patient, "run": record.run}
     runs = [who | {"pump_run": n} | measurer.measure(run) for n, run in record.pump_runs.items()]
     phases = [
@@ -63,7 +83,7 @@ def report_case(
         for s in record.stretches
     ]
     worst = measurer.worst_window()
-    summary = who | _identity(record, kit, frame)
+    summary = who | _identity(record, used[0], kit)
     summary |= measurer.measure([stretch for stretch in record.stretches if stretch.pump_run])
     close_up = None
     if worst:
@@ -71,17 +91,21 @@ def report_case(
         summary["worst_ten_area"] = float(worst.deficit_area)
         period = worst.start - 10, worst.stop + 10
         close_up = charts.time_chart(record, [charts.SUPPLY], period, zone, worst, width=320)
-    cautions = list(_cautions(record, summary))
+    cautions = [
+        *_unseen(summary, gaps, len(unread) + len(rejected), zone),
+        *_doubts(record, used, summary),
+    ]
     summary["cautions"] = " ".join(cautions)
-    report = CaseReport(summary, runs, phases, record.scored.rows("rejected"), close_up)
-    balance = summarise(record)
+    report = CaseReport(summary, runs, phases, rejected, close_up)
+    balance, thresholds = summarise(record), record.profile.thresholds(record.case)
     page = render(
         "report/templates/case.html",
         report=report,
         cautions=cautions,
+        rejected=[*unread, *rejected],
         attributes=attributes.get(record.patient, {}),
         zone=zone,
-        charts=list(_charts(record, zone, worst)),
+        charts=list(_charts(record, zone, worst, gaps)),
         balance=balance,
         balance_chart=balance and charts.time_chart(record, charts.BALANCE, _whole(record), zone),
         balance_model=kit.balance.model,
@@ -96,14 +120,26 @@ def report_case(
             rule: record.profile.limit(rule, record.case)
             for rule in (*COUNTED_RULES, "o2_supply_low")
         },
+        by_demand=thresholds["o2_supply_low"].enabled,
+        fixed=thresholds["o2_do2i_low"].enabled,
         approved_by=record.profile.approved_by,
         provenance=provenance(kit),
     )
     return report, page
 
 
-def _identity(record: ReviewedCase, kit: Kit, frame: Frame) -> Row:
-    case = record.case
+def _cases_used(record: ReviewedCase) -> list[Case]:
+    """The child as each pump minute's figures took them to be, the most used first."""
+    rows = record.rows
+    pumped = rows.placing.pump_run > 0
+    indexed = pumped & ~np.isnan(rows["do2i"])
+    positions = Counter(rows.case[indexed if indexed.any() else pumped].tolist())
+    return [record.chart.history.cases[at] for at, _ in positions.most_common()] or [record.case]
+
+
+def _identity(record: ReviewedCase, used: Case, kit: Kit) -> Row:
+    sizes = {name: value for name in _SIZE if (value := getattr(used, name)) is not None}
+    case = msgspec.structs.replace(record.case, **sizes)
     row: Row = {k: v for k, v in msgspec.to_builtins(case).items() if k in CASE_ATTRIBUTES}
     if case.age_days is not None:
         row["age_band"] = age_band(case.age_days)
@@ -113,23 +149,40 @@ def _identity(record: ReviewedCase, kit: Kit, frame: Frame) -> Row:
         row["month"] = row["began"][:7]
     if record.lactates:
         row["record_peak_lactate_mmol_l"] = max(lactate for _, lactate in record.lactates)
-    used = [label for block in record.scored.minutes for label in block.profile]
+    labels = [label for block in record.scored.minutes for label in block.profile]
     # The digest keeps apart names that a file system would not.
-    digest = hashlib.sha256(repr((frame.run, frame.patient)).encode()).hexdigest()[:10]
+    digest = hashlib.sha256(repr((record.run, record.patient)).encode()).hexdigest()[:10]
     return row | {
         "pump_runs": len(record.pump_runs),
-        "profile": ", ".join(dict.fromkeys(used)) or record.profile.label,
+        "profile": ", ".join(dict.fromkeys(labels)) or record.profile.label,
         "model": kit.garix.version,
-        "page": f"cases/case-{re.sub(r'[^A-Za-z0-9]+', '-', frame.patient)[:40]}-{digest}.html",
+        "page": f"cases/case-{re.sub(r'[^A-Za-z0-9]+', '-', record.patient)[:40]}-{digest}.html",
     }
 
 
-def _cautions(record: ReviewedCase, summary: Row) -> Iterator[str]:
+def _unseen(
+    summary: Row, gaps: list[tuple[int, int]], rejected: int, zone: tzinfo
+) -> Iterator[str]:
+    """What may hide the case's worst minutes."""
     if summary.get("coverage_pct", 100) < _LOW_COVERAGE_PCT:
         yield (
             f"{summary['missing_min']} of {summary['bypass_min']} bypass minutes could not be "
             "assessed: each needs flow, body size, Hb, SaO2 and temperature."
         )
+    start, stop = max(gaps, key=lambda gap: gap[1] - gap[0], default=(0, 0))
+    if stop - start >= _LONG_GAP_MIN:
+        yield (
+            f"Delivery could not be assessed for {stop - start} minutes from {clock(start, zone)}. "
+            "The nadir and the worst ten minutes may lie there."
+        )
+    if rejected:
+        yield (
+            f"{rejected:,} of this case's values or lines {'was' if rejected == 1 else 'were'} "
+            "rejected. The figures leave them out, and may miss its worst minutes."
+        )
+
+
+def _doubts(record: ReviewedCase, used: list[Case], summary: Row) -> Iterator[str]:
     if stopped_min := summary.get("pump_stopped_min"):
         yield (
             f"Flow stopped for {stopped_min} min with neither arrest nor weaning declared. "
@@ -137,7 +190,13 @@ def _cautions(record: ReviewedCase, summary: Row) -> Iterator[str]:
         )
     if any(span.lapsed for span in record.timeline.spans):
         yield "Weaning was never declared, so bypass time includes an hour without flow."
-    if doubt := record.case.size_doubt():
+    if len(weights := dict.fromkeys(f"{c.weight_kg:g} kg" for c in used if c.weight_kg)) > 1:
+        yield f"The figures rest on more than one weight: {' and '.join(weights)}."
+    # A later weight that is far from the one used may have been meant as a correction.
+    kg, later_kg = used[0].weight_kg, record.case.weight_kg
+    if len(weights) == 1 and kg and later_kg and abs(later_kg - kg) > _NOTABLE_WEIGHT_SHARE * kg:
+        yield f"The figures use {kg:g} kg. {later_kg:g} kg was entered later, not as a correction."
+    for doubt in dict.fromkeys(filter(None, map(Case.size_doubt, used))):
         yield f"{doubt}, so indexed values may be wrong."
 
 
@@ -146,7 +205,7 @@ def _whole(record: ReviewedCase) -> tuple[int, int]:
 
 
 def _charts(
-    record: ReviewedCase, zone: tzinfo, worst: Window | None
+    record: ReviewedCase, zone: tzinfo, worst: Window | None, gaps: list[tuple[int, int]]
 ) -> Iterator[tuple[str, charts.TimeChart]]:
     if not record.stretches:
         return
@@ -158,7 +217,9 @@ def _charts(
             start = periods.pop()[0]
         periods.append((start, stop))
     for period in periods:
-        yield "The operation", charts.time_chart(record, charts.OPERATION, period, zone, worst)
+        chart = charts.time_chart(record, charts.OPERATION, period, zone, worst)
+        chart.gaps = [(chart.x(a), chart.x(b)) for a, b in gaps if a < period[1] and b > period[0]]
+        yield "The operation", chart
     if not periods or last - first > sum(stop - start for start, stop in periods) + 60:
         yield "The whole record", charts.time_chart(record, charts.STAY, (first, last), zone)
 

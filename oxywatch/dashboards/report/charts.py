@@ -69,6 +69,7 @@ _HB = Layout("Hb, g/dL", 36, (ChartLine("hb_g_dl", "", "first"),))
 _PRESSURE = Layout("MAP, mmHg", 44, (ChartLine("map_mmhg", "", "first"),))
 _LACTATE = Layout("Lactate, mmol/L", 36, (ChartLine("lactate_mmol_l", "", "first"),))
 OPERATION = (SUPPLY, _FLOW, _HB, _SATURATION, _TEMPERATURE, _PRESSURE, _LACTATE)
+_HEART_RATE = Layout("Heart rate, /min", 44, (ChartLine("hr_bpm", "", "fourth"),))
 STAY = (_SATURATION, _PRESSURE, _LACTATE)
 _VENOUS_GAS = ChartLine("so2_pct", "Venous gas", "gas")
 BALANCE = (
@@ -80,6 +81,7 @@ BALANCE = (
     ),
     Layout("Extraction", 56, (_line("oer_est", "third"), _line("oer_own", "target"))),
     Layout("Qp:Qs", 44, (ChartLine("qp_qs", "", "first"),), ("qp_qs_lo", "qp_qs_hi")),
+    _HEART_RATE,
 )
 
 
@@ -107,6 +109,8 @@ class TimeChart:
     times: list[tuple[float, str]] = field(default_factory=list)
     alerts: list[tuple[float, str]] = field(default_factory=list)
     worst: tuple[float, float] | None = None
+    gaps: list[tuple[float, float]] = field(default_factory=list)
+    """Bypass that could not be assessed."""
 
     @property
     def right(self) -> float:

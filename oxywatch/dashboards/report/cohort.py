@@ -1,17 +1,25 @@
 """Writes the report of a batch: a page for each case, one for all of them, and the tables."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from functools import partial
 from pathlib import Path
 
-from oxywatch.dashboards.report.attributes import AttributeTable, column_key, find_column, join
+from oxywatch.dashboards.report.answers import Kind
+from oxywatch.dashboards.report.attributes import (
+    AttributeTable,
+    Joined,
+    column_key,
+    find_column,
+    join,
+)
 from oxywatch.dashboards.report.case import CASE_ATTRIBUTES, CASE_EXTRAS, CaseReport, report_case
 from oxywatch.dashboards.report.documents import provenance, render, write_csv
-from oxywatch.dashboards.report.groups import group_columns, split, summarise, yes_no_columns
+from oxywatch.dashboards.report.groups import group_columns, split, summarise
 from oxywatch.dashboards.report.measures import MEASURES
 from oxywatch.monitor.columns import Row
+from oxywatch.monitor.events import Who
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.tables import TABLES
 from oxywatch.replay.batch import map_patients
@@ -50,26 +58,45 @@ def write_report(
     request: Request,
     progress: Callable[[str, float], None] = lambda step, fraction_done: None,
 ) -> Written:
-    out, groupings = request.out, request.groupings()
     joined = join(request.tables, [frame.patient for frame in recording.frames])
+    unread: dict[Who, list[Row]] = {}
+    for row in recording.rejected:
+        unread.setdefault((row.get("run", ""), row.get("patient", "")), []).append(row)
+    work = partial(report_case, joined.by_patient, request.zone, unread=unread)
+    pages = map_patients(work, recording, load_kit, passes=2)
+    unreadable = recording.rejected, recording.failures
+    return write_pages(pages, joined, request, load_kit(), progress, *unreadable)
+
+
+def write_pages(
+    pages: Iterable[tuple[CaseReport, str]],
+    joined: Joined,
+    request: Request,
+    kit: Kit,
+    progress: Callable[[str, float], None],
+    unread: Sequence[Row] = (),
+    failures: Sequence[str] = (),
+) -> Written:
+    """Each case's page as it comes, and then the cohort's page and the tables."""
+    out, groupings = request.out, request.groupings()
     (out / "cases").mkdir(parents=True, exist_ok=True)
-    work = partial(report_case, joined.by_patient, request.zone)
     reports: list[CaseReport] = []
-    for report, page in map_patients(work, recording, load_kit, passes=2):
+    for report, page in pages:
         (out / report.summary["page"]).write_text(page, encoding="utf-8")
         cells = joined.by_patient[report.summary["patient"]]
         report.summary.update({_shown(name): cell for name, cell in cells.items()})
         reports.append(report)
-        progress("Reporting", len(reports) / len(recording.frames))
+        progress("Reporting", min(len(reports) / len(joined.by_patient), 1))
 
     cases, columns = [r.summary for r in reports], [_shown(name) for name in joined.columns]
-    outcomes = yes_no_columns(cases, columns)
+    kinds = {_shown(name): joined.kind(name) for name in joined.columns}
+    outcomes: dict[str, Kind] = {name: kind for name, kind in kinds.items() if kind != "text"}
     overall = _group("", "all", cases, outcomes)
     groups = {
         by: [_group(by, name, members, outcomes) for name, members in split(cases, by).items()]
         for by in groupings
     }
-    rejected = [*recording.rejected, *(row for report in reports for row in report.rejected)]
+    rejected = [*unread, *(row for report in reports for row in report.rejected)]
     who = ("patient", "run", "pump_run")
     write_csv(out / "summary.csv", [*_OWN_COLUMNS, *columns], cases)
     write_csv(out / "runs.csv", [*who, *MEASURES], (row for r in reports for row in r.runs))
@@ -88,11 +115,11 @@ def write_report(
         groups=groups,
         outcomes=outcomes,
         shown=[by for by in dict.fromkeys([*groupings, *outcomes]) if by in columns],
-        failures=recording.failures,
+        failures=failures,
         notes=joined.notes,
         rejected=len(rejected),
         zone=request.zone,
-        provenance=provenance(load_kit()),
+        provenance=provenance(kit),
     )
     (out / "index.html").write_text(page, encoding="utf-8")
     return Written(len(cases), len(rejected), joined.notes)
@@ -103,6 +130,6 @@ def _shown(column: str) -> str:
     return f"joined {column}" if column_key(column) in _TAKEN else column
 
 
-def _group(by: str, name: str, members: list[Row], outcomes: list[str]) -> Row:
+def _group(by: str, name: str, members: list[Row], outcomes: Mapping[str, Kind]) -> Row:
     areas = [case["deficit_area"] for case in members if "deficit_area" in case]
     return {"by": by, "group": name, "areas": areas} | summarise(members, outcomes)

@@ -49,7 +49,7 @@ def _figure(value: Any, decimals: int = 0) -> str:
     return f"{value:,.{decimals}f}".replace("-", "−")
 
 
-def _clock(time: str | int, zone: tzinfo, form: str = "%H:%M") -> str:
+def clock(time: str | int, zone: tzinfo, form: str = "%H:%M") -> str:
     """`time` is in RFC 3339, or a minute."""
     if isinstance(time, str):
         return datetime.fromisoformat(time).astimezone(zone).strftime(form)
@@ -72,7 +72,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     script = (_PARTS / "sort.js").read_text(encoding="utf-8")
-    environment.filters.update(figure=_figure, clock=_clock, age=_age)
+    environment.filters.update(figure=_figure, clock=clock, age=_age)
     environment.globals.update(
         version=version("oxywatch"),
         style=(_PARTS / "page.css").read_text(encoding="utf-8"),

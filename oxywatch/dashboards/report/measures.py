@@ -108,6 +108,18 @@ class Measurer:
             found.append((area[at], peak[at], Window(start + at, start + at + length, area[at])))
         return max(found)[2] if found else None
 
+    def gaps(self) -> list[tuple[int, int]]:
+        """Each spell of bypass in which delivery could not be set against a target."""
+        minute = np.concatenate(
+            [
+                [],
+                *(np.arange(s.start, s.stop) for s in self.record.stretches if s.phase == "bypass"),
+            ]
+        ).astype(np.int64)
+        blind = np.setdiff1d(minute, self.rows.minute[~np.isnan(self.shortfall)])
+        spells = np.split(blind, np.flatnonzero(np.diff(blind) > 1) + 1)
+        return [(int(spell[0]), int(spell[-1]) + 1) for spell in spells if len(spell)]
+
     def _inside(self, stretches: Iterable[Stretch]) -> Flags:
         inside = np.zeros(len(self.rows.minute), dtype=np.bool_)
         for stretch in stretches:

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from oxywatch.dashboards.report.attributes import Joined, as_number, find_column
+from oxywatch.dashboards.report.answers import as_number
+from oxywatch.dashboards.report.attributes import Joined, find_column
 from oxywatch.dashboards.report.intervals import Estimate, auroc, proportion
 from oxywatch.dashboards.tuning.candidates import Candidate
 from oxywatch.dashboards.tuning.trials import TriedCase

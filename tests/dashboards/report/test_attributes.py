@@ -1,8 +1,11 @@
 import pytest
 
+from oxywatch.dashboards.report.answers import kind_of, tidy
 from oxywatch.dashboards.report.attributes import join, read_attributes
 from oxywatch.dashboards.report.groups import split
 from oxywatch.errors import InputError
+from oxywatch.formats.pseudonyms import load_pseudonyms
+from oxywatch.settings import load_settings
 
 
 def read(tmp_path, text, **options):
@@ -35,12 +38,56 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
         ("patient,AKI,aki\np1,1,1\n", "repeats AKI"),
         ("patient,AKI\n,yes\n", "line 2 has no patient"),
         ('patient,note\np1,"late\np2,fine\n', "never closed"),
-        ("patient,team\np1,Équipe\n".encode("cp1252"), "save it as CSV UTF-8"),
+        ("patient,team\np1,Équipe\n".encode("cp1252"), "save it as UTF-8"),
     ],
 )
 def test_a_doubtful_table_is_refused_with_its_cause(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "expected", "kind"),
+    [
+        ("AKI", "Y|n|pending|NA|TBC", "yes|no|||", "yes_no"),
+        ("AKI", "yes|No|no|see notes", "yes|no|no|see notes", "yes_no"),
+        ("AKI", "No AKI|Stage 1|stage III|none|2", "0|1|3|0|2", "stage"),
+        ("ICU days", "3|4 days|2,5|n/a|36 h", "3|4|2.5||36 h", "amount"),
+        ("ICU days", "1|2|3", "1|2|3", "amount"),
+        ("Perfusionist", "NA|N|n|Y|n/a", "NA|N|N|Y|", "text"),
+        ("Pump run by", "NA|N|N|N|JS", "NA|N|N|N|JS", "text"),
+        ("Badge", "0042|0107", "0042|0107", "text"),
+    ],
+)
+def test_a_cell_is_read_in_the_light_of_its_column(name, cells, expected, kind):
+    tidied = tidy(name, cells.split("|"))
+    assert (tidied, kind_of(name, filter(None, tidied))) == (expected.split("|"), kind)
+
+
+def test_a_workbooks_sheets_are_one_table(tmp_path):
+    book = pytest.importorskip("openpyxl").Workbook()
+    book.active.append(["Read me first"])
+    for title, rows in {
+        "January": [["Audit"], ["Case no", "AKI"], [7, True]],
+        "February": [["Case no", "aki"], [8.0, "N"]],
+        "Stays": [["Case no", "ICU\ndays"], [7, 2.5]],
+    }.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(tmp_path / "cases.xlsx")
+    assert read_attributes(tmp_path / "cases.xlsx").by_patient == {
+        "7": {"AKI": "yes", "ICU days": "2.5"},
+        "8": {"AKI": "no"},
+    }
+
+
+def test_record_numbers_meet_the_pseudonyms_that_a_recording_gave_them(tmp_path, monkeypatch):
+    monkeypatch.setenv("OXYWATCH_PSEUDONYM_KEY", "k" * 32)
+    patient = load_pseudonyms(load_settings()).patient("5550123")
+    joined = join([read(tmp_path, "MRN,AKI\n5550123,yes\n5550124,no\n")], [patient])
+    assert joined.by_patient == {patient: {"AKI": "yes"}}
+    assert "5550124" not in str(joined.notes)
 
 
 def test_lost_leading_zeros_match_only_where_there_is_no_doubt(tmp_path):

@@ -37,7 +37,13 @@ def test_the_night_is_counted_from_minutes_with_an_estimate_and_gases_that_stand
     assert (night.covered, night.predicted) == (1, 1)
 
     page = report_case({}, UTC, frame, 0, kit())[1]
-    for text in ("never met a real child", "1 of 1 in the band", 'class="band"', "line gas"):
+    for text in (
+        "never met a real child",
+        "1 of 1 in the band",
+        'class="band"',
+        "line gas",
+        "Heart rate",
+    ):
         assert text in page
 
 

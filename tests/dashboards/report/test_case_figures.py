@@ -102,6 +102,21 @@ def test_a_corrected_weight_changes_the_whole_case():
     assert (fixed["deficit_min"], fixed["cautions"]) == (0, "")
 
 
+def test_the_header_has_the_size_that_the_figures_used():
+    later = event("case", 3000, weight_kg=9, age_days=182)
+    case = reported([*operation("p1", (3, 20)), later, *vitals(3000, 3005)]).summary
+    assert (case["weight_kg"], case["age_days"]) == (7, 180)
+    assert "The figures use 7 kg. 9 kg was entered later" in case["cautions"]
+    midway = reported([*operation("p1", (3, 20)), event("case", 15, weight_kg=7.5)]).summary
+    assert "7 kg and 7.5 kg" in midway["cautions"]
+
+
+def test_a_gap_that_could_hide_the_worst_minutes_is_a_caution_whatever_the_coverage():
+    case = reported(operation("p1", (3, 60), (None, 10), (3, 60))).summary
+    assert case["coverage_pct"] > 90
+    assert "10 minutes from 09:00" in case["cautions"]
+
+
 def test_a_run_months_into_a_stay_is_found_from_its_flow():
     report = reported([infant(), *vitals(0, 5), *pump(90 * 1440, 90 * 1440 + 80)])
     assert [run["bypass_min"] for run in report.runs] == [80]

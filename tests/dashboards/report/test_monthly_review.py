@@ -53,6 +53,20 @@ def test_groups_carry_their_denominators(month):
     assert groups["joined sex", "f"]["cases"] == "2"
 
 
+def test_stages_days_and_an_outcome_with_one_pending_all_appear(tmp_path):
+    events = save(tmp_path / "a.jsonl", *(operation(name, (3, 5)) for name in "abcd"))
+    (tmp_path / "cases.csv").write_text(
+        "patient,AKI,KDIGO,ICU days\na,yes,2,3\nb,no,0,5\nc,pending,0,10\nd,no,0,still in\n"
+    )
+    result = run("report", events, "--out", tmp_path, "--outcomes", tmp_path / "cases.csv")
+    overall = table(tmp_path / "groups.csv")[0]
+    names = ("AKI: yes", "AKI: of", "KDIGO: 0", "KDIGO: 2", "ICU days: median", "ICU days: of")
+    assert [float(overall[name]) for name in names] == [1, 3, 3, 1, 5, 3]
+    page = (tmp_path / "index.html").read_text()
+    assert all(text in page for text in ("1 of 3", "3 · 1", "4–7.5, n=3"))
+    assert "ICU days left out of its counts: 1 (still in)" in result.stderr
+
+
 def test_no_cell_or_heading_is_a_formula(month):
     cells = {
         cell
