@@ -67,6 +67,8 @@ services:
       DOCKER_INFLUXDB_INIT_PASSWORD: ${INFLUX_PASSWORD:?copy .env.example to .env and fill it in}
       DOCKER_INFLUXDB_INIT_ADMIN_TOKEN: &token ${INFLUX_TOKEN:?copy .env.example to .env and fill it in}
       INFLUXD_REPORTING_DISABLED: "true"
+      # At its default level it logs every query, with the pseudonyms filled in.
+      INFLUXD_LOG_LEVEL: error
     healthcheck:
       test: [CMD, influx, ping, --host, "http://127.0.0.1:8086"]
       interval: 10s
@@ -150,6 +152,8 @@ services:
     volumes: ["page:/home/oxywatch"]
     environment:
       OXYWATCH_KAFKA: kafka:19092
+      OXYWATCH_INFLUX_URL: http://influxdb:8086
+      OXYWATCH_INFLUX_TOKEN: *token
       OXYWATCH_WEB_CERTIFICATE: certificate.pem
       OXYWATCH_WEB_KEY: key.pem
     # Docker's ports reach it from beyond its own loopback, so it needs a certificate.

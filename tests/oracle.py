@@ -39,7 +39,7 @@ def assert_same(rows_of, scored, tables=tuple(TABLES), ignoring=()):
 def _plain(name, row, ignoring):
     """InfluxDB gives tags as text, a row's time in milliseconds, and a time to a row with none."""
     table = TABLES[name]
-    plain = {k: v for k, v in row.items() if k not in ("table", "time", *ignoring)}
+    plain = {k: v for k, v in row.items() if k not in ("table", "time", "open", *ignoring)}
     plain |= {tag: str(row[tag]) for tag in table.tags if tag in row}
     if table.time:
         when = row.get("time") or row[table.time]

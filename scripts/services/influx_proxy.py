@@ -5,14 +5,17 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
+from scripts.services import influx_versions
 from scripts.services.daemon import LOOPBACK
+from scripts.services.influx_versions import Answer
 
-_PRECISIONS = {"ns": "n", "us": "u"}
+Holds = deque[tuple[threading.Event, threading.Event]]
+
 _PASSED_ON = ("Content-Type", "Content-Encoding", "Accept", "X-Influxdb-Version")
 
 
@@ -26,19 +29,20 @@ class InfluxProxy(ThreadingHTTPServer):
         self.faults: deque[int] = deque()
         """HTTP statuses with which the next writes are refused, one each."""
         self.fault_answer = b"injected fault"
-        self.holds: deque[tuple[threading.Event, threading.Event]] = deque()
-        self.answers_as_2_7 = False
-        """Whether queries are answered as InfluxDB 2.7.12 was seen to answer them."""
+        self.holds: Holds = deque()
+        self.delete_holds: Holds = deque()
+        self.answers_as: str | None = None
+        """One of `influx_versions.VERSIONS`."""
+        self.log_level = "info"
+        self.asked: deque[str] = deque(maxlen=1_000)
+        """The address and text of the latest queries."""
 
-    @contextmanager
-    def holding_a_write(self) -> Iterator[threading.Event]:
+    def holding_a_write(self) -> AbstractContextManager[threading.Event]:
         """Keeps the next write back until the block ends. The event is set once it has come."""
-        held, released = threading.Event(), threading.Event()
-        self.holds.append((held, released))
-        try:
-            yield held
-        finally:
-            released.set()
+        return _holding(self.holds)
+
+    def holding_a_delete(self) -> AbstractContextManager[threading.Event]:
+        return _holding(self.delete_holds)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -52,31 +56,36 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        path, url = self.path, urlsplit(self.path)
+        url, version = urlsplit(self.path), self.server.answers_as
+        fields = dict(parse_qsl(url.query))
         if url.path == "/api/v2/write":
             if self.server.faults:
                 return self._answer(self.server.faults.popleft(), {}, self.server.fault_answer)
-            with suppress(IndexError):
-                held, released = self.server.holds.popleft()
-                held.set()
-                released.wait()
-            query = dict(parse_qsl(url.query))
-            precision = query.get("precision", "ns")
-            path = "/write?" + urlencode(
-                {"db": query.get("bucket", ""), "precision": _PRECISIONS.get(precision, precision)}
-            )
+            _wait_if_held(self.server.holds)
+            return self._answer(*influx_versions.write(version, self._upstream, fields, body))
+        if url.path == "/query":
+            fields |= dict(parse_qsl(body.decode()))
+            self.server.asked.append(f"{self.path} {fields.get('q')}")
+            if fields.get("q", "").startswith("DELETE"):
+                _wait_if_held(self.server.delete_holds)
+            if version:
+                return self._answer(*influx_versions.query(version, self._upstream, fields))
+        if url.path == "/api/v2/config" and version == "2.7":
+            config = {"config": {"log-level": self.server.log_level}}
+            return self._answer(200, {}, json.dumps(config).encode())
+        return self._answer(*self._upstream(self.path, body, {}))
+
+    def _upstream(self, path: str, body: bytes, headers: dict[str, str]) -> Answer:
         upstream = HTTPConnection(LOOPBACK, self.server.upstream_port)
         try:
-            upstream.request(self.command, path, body, _passed_on(self.headers))
+            method = "POST" if body else self.command
+            upstream.request(method, path, body, _passed_on(self.headers) | headers)
             response = upstream.getresponse()
-            status, headers, answer = response.status, _passed_on(response.headers), response.read()
+            return Answer(response.status, _passed_on(response.headers), response.read())
         except OSError:
-            status, headers, answer = 503, {}, b"InfluxDB is down"
+            return Answer(503, {}, b"InfluxDB is down")
         finally:
             upstream.close()
-        if self.server.answers_as_2_7 and url.path == "/query" and status == 200:
-            answer = _as_2_7(dict(parse_qsl(f"{url.query}&{body.decode()}"))["q"], answer)
-        return self._answer(status, headers, answer)
 
     do_GET = do_HEAD = do_POST
 
@@ -91,15 +100,21 @@ class _Handler(BaseHTTPRequestHandler):
         """Queries name patients."""
 
 
-def _as_2_7(influxql: str, answer: bytes) -> bytes:
-    """A DELETE that succeeds has no result, and an answer with no results is `{}`."""
-    deletes = [statement.lstrip().startswith("DELETE") for statement in influxql.split(";")]
-    results = [
-        result
-        for result in json.loads(answer)["results"]
-        if "error" in result or not deletes[result["statement_id"]]
-    ]
-    return json.dumps({"results": results} if results else {}).encode()
+def _wait_if_held(holds: Holds) -> None:
+    with suppress(IndexError):
+        held, released = holds.popleft()
+        held.set()
+        released.wait()
+
+
+@contextmanager
+def _holding(holds: Holds) -> Iterator[threading.Event]:
+    held, released = threading.Event(), threading.Event()
+    holds.append((held, released))
+    try:
+        yield held
+    finally:
+        released.set()
 
 
 def _passed_on(headers) -> dict[str, str]:

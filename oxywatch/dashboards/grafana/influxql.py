@@ -9,6 +9,7 @@ from grafana_foundation_sdk.models.common import DataSourceRef
 
 from oxywatch.dashboards.grafana.columns import PanelColumn
 from oxywatch.monitor.signals import SIGNALS
+from oxywatch.streams.influx.line_protocol import OPEN
 
 SOURCE = DataSourceRef(type_val="influxdb", uid="${source}")
 
@@ -27,8 +28,8 @@ STANDING = {
     "vq": ("\"status\" = 'scored'",),
 }
 
-# InfluxQL has no IS NULL, but any comparison with an absent field is false.
-NOT_ENDED = "(\"end\" != '') = false"
+# Points from 0.1.0 lack that field. Before InfluxDB 3, a comparison with an absent field is false.
+NOT_ENDED = f"""("{OPEN}" = 1 OR ("end" != '') = false)"""
 
 NEWEST = "ORDER BY time DESC LIMIT 1"
 NEWEST_FIRST = "ORDER BY time DESC LIMIT 1000"

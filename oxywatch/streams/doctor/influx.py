@@ -1,7 +1,7 @@
 """Checks of InfluxDB. They store no point."""
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 
 import httpx
 
@@ -39,6 +39,12 @@ def check_influx(settings: Settings) -> Iterator[Check]:
                 client.query(["SHOW MEASUREMENTS LIMIT 1"], {})
             except InfluxError as error:
                 yield Check("note", "permission", f"{error}; revisions and `forget` need to query")
+            with suppress(InfluxError):
+                if client.log_level() in ("debug", "info"):
+                    message = (
+                        f"{what} logs queries, which name patients: set its log-level to error"
+                    )
+                    yield Check("FAULT", "settings", message)
 
 
 def _refusal(client: InfluxClient, what: str) -> Check | None:

@@ -13,6 +13,7 @@ import msgspec
 from influxdb_client.client.influxdb_client import InfluxDBClient
 from influxdb_client.client.write_api import SYNCHRONOUS
 from influxdb_client.rest import ApiException
+from influxdb_client.service.config_service import ConfigService
 from urllib3.exceptions import HTTPError
 
 from oxywatch.errors import InputError
@@ -110,6 +111,12 @@ class InfluxClient:
         sources, bound = _sources(filters)
         self.query([f"DELETE FROM {source}" for source in sources], bound)
 
+    def log_level(self) -> str:
+        """Only InfluxDB 2 tells it, and only to an operator's token."""
+        with _requesting("a request for its settings"):
+            config = ConfigService(self._client.api_client).get_config().config
+        return str((config or {}).get("log-level"))
+
     def query(self, statements: Sequence[str], bound: Mapping[str, str]) -> list[list[Row]]:
         """Runs InfluxQL statements that share a verb, and gives the points of each."""
         verb = statements[0].split()[0]
@@ -133,7 +140,10 @@ class InfluxClient:
 
 
 def _sources(filters: Sequence[PointFilter]) -> tuple[list[str], dict[str, str]]:
-    """What follows FROM for each filter, and the names, which go only as bound parameters."""
+    """What follows FROM for each filter, and the names, which go only as bound parameters.
+
+    InfluxDB 1 and 2 still log a statement with its parameters filled in, at the level `info`.
+    """
     sources = []
     bound: dict[str, str] = {}
     for number, (table, tags, span_ns) in enumerate(filters):

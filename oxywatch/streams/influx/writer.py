@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from oxywatch.monitor.columns import Row
 from oxywatch.settings import Settings
 from oxywatch.streams.influx.client import InfluxClient, InfluxError, PointFilter, RefusedQueryError
-from oxywatch.streams.influx.line_protocol import Key, key, line
+from oxywatch.streams.influx.line_protocol import OPEN, Key, key, line
 
 _LINES_A_REQUEST = 2_000
 _SERIES_A_QUERY = 100
@@ -16,7 +16,10 @@ _TIMEOUT_S = 15
 
 # The status does not say whether the points are at fault: a proxy or a wrong URL gives 400 too.
 _SOME_STORED = re.compile("partial write|points beyond retention")
-_BAD_LINE = re.compile("unable to parse|parsing (failed|error)|failed to parse|field type conflict")
+_BAD_LINE = re.compile(
+    "unable to parse|failed to parse|pars(e|ing) (for line protocol )?(failed|error)"
+    "|field type conflict|column type mismatch"
+)
 
 _logger = logging.getLogger(__name__)
 
@@ -83,7 +86,7 @@ class InfluxWriter:
                 for one, points in zip(some, found, strict=True)
                 for stored in points
                 if (row := revised.get(one._replace(time_ns=stored["time"])))
-                and stored.keys() - row.keys() - {"time"}
+                and stored.keys() - row.keys() - {"time", OPEN}
             ]
             if outdated:
                 self._client.delete(outdated)

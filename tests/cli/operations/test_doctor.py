@@ -217,6 +217,13 @@ def test_influxdb_out_of_reach_or_untrusted_is_told_apart(embedded, secured, now
         assert list(at_influx(embedded, f"https://{address}", **trusting)) == ["login"]
 
 
+def test_an_influxdb_that_logs_queries_is_a_fault(embedded, influx, faulty):
+    faulty.answers_as, bucket = "2.7", {"OXYWATCH_INFLUX_BUCKET": influx.bucket}
+    assert_only(at_influx(embedded, faulty.url, **bucket), "settings", "log-level")
+    faulty.log_level = "error"
+    assert not at_influx(embedded, faulty.url, **bucket)
+
+
 def test_a_missing_bucket_is_a_fault(deployment):
     assert_only(
         faults(deployment, OXYWATCH_INFLUX_BUCKET="absent_bucket"), "bucket", "influx_bucket"

@@ -98,8 +98,8 @@ def test_rows_that_waited_for_the_store_are_not_written_after_forgetting(deploym
         assert_agree(deployment, influx, host, "r1", {KEPT})
 
 
-def test_forget_accepts_what_influxdb_2_answers(deployment, influx, faulty):
-    faulty.answers_as_2_7 = True
+def test_forget_succeeds_on_influxdb_2_and_says_that_3_cannot_delete(deployment, influx, faulty):
+    faulty.answers_as = "2.7"
     minute = {"table": "minutes", "run": "r1", "time": "2027-01-04T08:00:00Z", "revision": 1}
     with closing(InfluxWriter(influx.settings)) as writer:
         writer.write(minute | {"patient": patient} for patient in (GONE, KEPT))
@@ -109,3 +109,8 @@ def test_forget_accepts_what_influxdb_2_answers(deployment, influx, faulty):
     assert [row["patient"] for row in stored(influx, "minutes", "r1")] == [KEPT]
     with pytest.raises(InputError, match="holds anything"):
         deployment.run(*forget, OXYWATCH_INFLUX_URL=faulty.url)
+    assert not any(GONE in text for text in faulty.asked)
+
+    faulty.answers_as = "3.10"
+    with pytest.raises(InputError, match="InfluxDB keeps its points"):
+        deployment.run("forget", "--patient", KEPT, "--yes", OXYWATCH_INFLUX_URL=faulty.url)

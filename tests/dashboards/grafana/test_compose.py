@@ -91,3 +91,15 @@ def test_the_store_and_grafana_use_the_bucket_that_influxdb_creates(services):
     assert store.influx_token.reveal() == influxdb["DOCKER_INFLUXDB_INIT_ADMIN_TOKEN"]
     assert store.influx_token.reveal() == services["grafana"]["environment"]["INFLUX_TOKEN"]
     assert f"INTERNAL://{store.kafka}" in str(services["kafka"]["environment"])
+
+
+def test_influxdb_keeps_results_and_logs_no_query(services):
+    influxdb = services["influxdb"]["environment"]
+
+    assert "DOCKER_INFLUXDB_INIT_RETENTION" not in influxdb
+    assert influxdb["INFLUXD_LOG_LEVEL"] == "error"
+
+
+def test_the_page_finds_past_stays_where_the_store_puts_them(services):
+    for name in ("OXYWATCH_INFLUX_URL", "OXYWATCH_INFLUX_TOKEN"):
+        assert services["serve"]["environment"][name] == services["store"]["environment"][name]

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -13,6 +14,7 @@ from oxywatch.replay.recording import from_events
 from oxywatch.replay.scoring import score
 from oxywatch.replay.simulation.scenario_file import FirstNight
 from oxywatch.replay.simulation.scenarios import first_nights, simulate
+from oxywatch.streams.influx.client import InfluxClient
 from oxywatch.streams.influx.line_protocol import tag_value
 from oxywatch.streams.influx.writer import InfluxWriter
 from tests.stories import GAS, PUMP, kit
@@ -98,7 +100,9 @@ def ward(module_influx):
 
 
 @pytest.mark.parametrize("name", BOARDS)
-def test_every_query_returns_every_column_that_it_names(ward, name):
+@pytest.mark.parametrize("version", ["2.7", "3.10"])
+def test_every_query_returns_every_column_that_it_names(ward, faulty, name, version):
+    faulty.answers_as, ward = version, replace(ward, url=faulty.url)
     numbers = {"glenn": (2, 3), "lung": (3, 2, 7), "balance": (4, 7)}.get(name, (4, 1))
     patients = [*(f"ward-0{number}" for number in numbers), "eventful", "night-01"]
     # Current values are looked at now, and also while the operations were on the pump.
@@ -164,7 +168,8 @@ def test_a_replay_is_offered_on_the_live_ward_but_is_none_of_its_beds(influx):
     assert panel(influx, "ward", "table Open alerts A", run="live2")
 
 
-def test_open_alerts_are_those_that_have_not_ended_however_old(influx):
+def test_open_alerts_are_those_that_have_not_ended_however_old(each_influx):
+    influx = each_influx
     alert = {"table": "alerts", "run": "live", "rule": "spo2_low", "priority": "high"}
     old = alert | {"patient": "p1", "start": "2020-01-01T00:00:00Z", "revision": 1}
     store(influx, [old, old | {"patient": "p2"}])
@@ -175,8 +180,16 @@ def test_open_alerts_are_those_that_have_not_ended_however_old(influx):
     assert [row["Patient"] for row in panel(influx, "ward", "table Open alerts A")] == ["p2"]
 
 
-@pytest.mark.parametrize("old_fields_linger", [False, True])
-def test_a_withdrawn_gas_leaves_only_its_reason(influx, old_fields_linger):
+def test_an_open_alert_that_the_first_release_stored_is_still_listed(influx):
+    point = 'alerts,run=live,rule=spo2_low,patient={} priority="high"{} 1'
+    with closing(InfluxClient(influx.settings, 30)) as client:
+        client.write([point.format("p1", ',end="2020-01-01T00:05:00Z"'), point.format("p2", "")])
+
+    assert [row["Patient"] for row in panel(influx, "ward", "table Open alerts A")] == ["p2"]
+
+
+def test_a_withdrawn_gas_leaves_only_its_reason(each_influx, faulty):
+    influx, old_fields_linger = each_influx, faulty.answers_as not in (None, "2.7")
     case = event("case", 60, circulation="biventricular", age_days=400, weight_kg=10)
     gas = event("gas", 30, **GAS, fio2=0.5, lactate_mmol_l=9, sample="s1")
     withdrawal = gas | {"withdrawn": True, "received": NOW.isoformat()}
@@ -190,9 +203,7 @@ def test_a_withdrawn_gas_leaves_only_its_reason(influx, old_fields_linger):
     assert numbers
     assert all(ask(influx, query) for query in numbers)
 
-    # The writer deletes the earlier point only for a revision above 1.
-    revision = {"revision": 1 if old_fields_linger else 2}
-    store(influx, [row | revision for row in rows_of([case, gas, withdrawal])])
+    store(influx, [row | {"revision": 2} for row in rows_of([case, gas, withdrawal])])
 
     assert bool(influx.query("SELECT shunt_pct FROM vq")) == old_fields_linger
     assert not any(ask(influx, query) for query in numbers)

@@ -17,9 +17,9 @@ def of(patient):
     return PointFilter("minutes", [("patient", patient)])
 
 
-@pytest.mark.parametrize("as_2_7", [False, True])
-def test_each_filter_finds_and_deletes_only_its_own_points(influx, faulty, as_2_7):
-    faulty.answers_as_2_7 = as_2_7
+@pytest.mark.parametrize("version", [None, "2.7"])
+def test_each_filter_finds_and_deletes_only_its_own_points(influx, faulty, version):
+    faulty.answers_as = version
     with client_of(faulty, influx.bucket) as client:
         client.write([f"minutes,patient={NAME} oer=0.1 1", "minutes,patient=b oer=0.2 2"])
         kept = [{"time": 2, "patient": "b", "oer": 0.2}]
@@ -29,11 +29,13 @@ def test_each_filter_finds_and_deletes_only_its_own_points(influx, faulty, as_2_
         assert client.select([of(NAME), of("b")]) == [[], kept]
         delete = "DELETE FROM minutes WHERE patient = 'nobody'"
         assert client.query([delete, delete, "SELECT * FROM minutes"], {}) == [[], [], kept]
+    assert faulty.asked
+    assert not any("neil" in text for text in faulty.asked)
 
 
-@pytest.mark.parametrize("as_2_7", [False, True])
-def test_a_query_that_fails_is_not_taken_for_an_empty_one_and_names_nobody(faulty, as_2_7):
-    faulty.answers_as_2_7 = as_2_7
+@pytest.mark.parametrize("version", [None, "2.7"])
+def test_a_query_that_fails_is_not_taken_for_an_empty_one_and_names_nobody(faulty, version):
+    faulty.answers_as = version
     with client_of(faulty, "absent_bucket") as client:
         for request in (client.select, client.delete):
             with pytest.raises(RefusedQueryError, match="check influx_bucket") as refusal:

@@ -54,22 +54,21 @@ def test_any_text_is_stored_as_text_and_can_be_revised(influx, writer, names):
     assert not any("oer" in row for row in rows)
 
 
-@pytest.mark.parametrize("as_2_7", [False, True])
 def test_a_withdrawn_gas_loses_its_score_and_its_neighbours_keep_theirs(
-    influx, faulty, writer, caplog, as_2_7
+    each_influx, faulty, writer, caplog
 ):
-    faulty.answers_as_2_7 = as_2_7
+    can_delete = faulty.answers_as in (None, "2.7")
     gas = MINUTE | {"table": "vq", "index": 0}
     scored = {"status": "scored", "shunt_pct": 31.5}
     others = [{"index": 1}, {"patient": "p2"}, {"run": "r"}, {"time": "2027-01-04T08:00:00.001Z"}]
     writer.write(gas | scored | other for other in [{}, *others])
     writer.write([gas | {"revision": 2, "status": "withdrawn"}])
-    rows = influx.query("SELECT * FROM vq")
+    rows = each_influx.query("SELECT * FROM vq")
     assert sorted((row["status"], row.get("shunt_pct")) for row in rows) == [
         *[("scored", 31.5)] * 4,
-        ("withdrawn", None),
+        ("withdrawn", None if can_delete else 31.5),
     ]
-    assert not caplog.text
+    assert len(caplog.records) == (0 if can_delete else 1)
 
 
 def test_rejections_of_one_instant_stay_apart_and_a_repeat_adds_none(influx, writer):
@@ -86,7 +85,9 @@ def test_a_time_that_influxdb_cannot_hold_costs_only_its_row(influx, writer, cap
     assert "1 rows lie past the year 2262" in caplog.text
 
 
-def test_a_point_that_influxdb_refuses_is_logged_and_costs_only_itself(influx, writer, caplog):
+def test_a_point_that_influxdb_refuses_is_logged_and_costs_only_itself(
+    influx, each_influx, writer, caplog
+):
     httpx.post(
         f"{influx.url}/write?db={influx.bucket}",
         content='minutes,patient=p0 oer="text" 1799049600000000000',
@@ -94,7 +95,7 @@ def test_a_point_that_influxdb_refuses_is_logged_and_costs_only_itself(influx, w
     ).raise_for_status()
     writer.write([MINUTE | {"oer": 0.3}, MINUTE | {"patient": "p2"}])
     assert {row["patient"] for row in influx.query("SELECT * FROM minutes")} == {"p0", "p2"}
-    assert "refusing some of 2 rows" in caplog.text
+    assert caplog.text.count("for good") == 1
 
 
 @pytest.mark.parametrize(
