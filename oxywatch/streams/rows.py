@@ -1,7 +1,12 @@
-"""The last revision of every result row, in SQLite, for screens to read and others to follow."""
+"""The last revision of every result row, in SQLite, for screens to read and others to follow.
+
+`patients` lists the recent stays, which are all that a running server looks through. An older one
+is shelved: it leaves that list and its minutes are packed, but it is read like any other.
+"""
 
 import sqlite3
 import threading
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,9 +15,12 @@ import msgspec
 
 from oxywatch.monitor.audit import CLOCK_SET_BACK
 from oxywatch.monitor.columns import Row
+from oxywatch.monitor.events import LIVE, Who
 from oxywatch.monitor.statements import says
 from oxywatch.monitor.tables import TABLES
 from oxywatch.monitor.times import parse_ms
+from oxywatch.streams import packed_minutes, stay_index
+from oxywatch.streams.past import KeptStay
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS results (
@@ -36,15 +44,21 @@ AND NOT EXISTS (
     SELECT 1 FROM set_backs AS s WHERE s.run = results.run AND s.patient = results.patient
     AND s.sequence > results.sequence AND s.time_ms < results.time_ms
 )"""
+_REJECTIONS_IN_A_STEP = 1_000
 _decode = msgspec.json.Decoder(Row).decode
 
 
 class RowStore:
-    def __init__(self, database: str) -> None:
-        """An empty name gives a private database, which is gone once it is closed."""
+    def __init__(self, database: str, *, visitor: bool = False) -> None:
+        """An empty name gives a private database, which is gone once it is closed.
+
+        A visitor leaves a store in format 1 as it is, since an older server may be using it.
+        """
         self._lock = threading.RLock()
         self._db = sqlite3.connect(database, check_same_thread=False)
         self._db.executescript(_SCHEMA)
+        if not self._select("SELECT 1 FROM sqlite_master WHERE name = 'stays'"):
+            self._index_stays("temp" if visitor else "main")
 
     def close(self) -> None:
         with self._lock:
@@ -58,7 +72,8 @@ class RowStore:
 
     def put(self, rows: Iterable[Row], now_ms: int) -> None:
         """Call it inside `transaction`. A row replaces the one with its tags and time."""
-        changed: dict[tuple[str, str], int] = {}
+        changed: dict[Who, int] = {}
+        dated: defaultdict[Who, list[tuple[str, int]]] = defaultdict(list)
         for row in rows:
             table = TABLES[row["table"]]
             run, patient, *tags = (row.get(tag, "") for tag in table.tags)
@@ -69,8 +84,12 @@ class RowStore:
             # A device that sends a bad value each second must not make every screen reload.
             sequence = (cursor.lastrowid or 0) if table.time else 0
             changed[run, patient] = max(sequence, changed.get((run, patient), 0))
+            if table.time:
+                dated[run, patient].append((table.name, key[0]))
             if says(row, CLOCK_SET_BACK):
                 self._set_back(run, patient, sequence, key[0])
+        for who, times in dated.items():
+            self._index(who, times)
         self._db.executemany(
             "INSERT INTO patients VALUES (?,?,?,?) ON CONFLICT (run, patient) DO UPDATE "
             "SET sequence = max(sequence, excluded.sequence), written_ms = excluded.written_ms",
@@ -79,30 +98,86 @@ class RowStore:
 
     def erase(self, run: str, patient: str) -> None:
         with self.transaction() as db:
-            for table in ("results", "patients", "set_backs"):
+            for table in ("results", "packed_minutes", "patients", "stays", "set_backs"):
                 db.execute(f"DELETE FROM {table} WHERE run = ? AND patient = ?", (run, patient))
 
     def expire(self, before_ms: int) -> list[tuple[str, str]]:
         """Erases older rejections, and gives the patients erased for having no newer row."""
-        idle = self._select("SELECT run, patient FROM patients WHERE written_ms < ?", before_ms)
+        idle = self.idle(before_ms)
         for run, patient in idle:
             self.erase(run, patient)
-        with self.transaction() as db:
-            db.execute(
-                "DELETE FROM results WHERE (run, patient) IN (SELECT run, patient FROM patients) "
-                "AND name = 'rejected' AND time_ms < ?",
-                (before_ms,),
-            )
+        while self.expire_rejections(before_ms):
+            pass
         return idle
+
+    def expire_rejections(self, before_ms: int) -> bool:
+        """Erases some of the older ones, and says whether there were any."""
+        with self.transaction() as db:
+            erased = db.execute(
+                "DELETE FROM results WHERE sequence IN (SELECT sequence FROM results "
+                "WHERE (run, patient) IN (SELECT run, patient FROM patients) "
+                "AND name = 'rejected' AND time_ms < ? LIMIT ?)",
+                (before_ms, _REJECTIONS_IN_A_STEP),
+            )
+            return erased.rowcount > 0
+
+    def idle(self, since_ms: int) -> list[Who]:
+        """The recent patients who have had no row since this time."""
+        return self._select("SELECT run, patient FROM patients WHERE written_ms < ?", since_ms)
+
+    def shelve(self, run: str, patient: str, idle_since_ms: int) -> bool:
+        """Takes one short step towards shelving an idle stay, and says whether more are needed."""
+        who, own = (run, patient), "run = ? AND patient = ?"
+        with self.transaction() as db:
+            written = self._select(f"SELECT written_ms FROM patients WHERE {own}", *who)
+            if not written or written[0][0] >= idle_since_ms:
+                return False
+            if self._pack_minutes(run, patient):
+                return True
+            # Rejections expire, and are looked for only among the recent patients.
+            if not self.read(run, patient, "rejected", 1):
+                db.execute(f"UPDATE stays SET shelved_since_ms = ? WHERE {own}", written[0] + who)
+                db.execute(f"DELETE FROM patients WHERE {own}", who)
+            return False
+
+    def longest_shelved(self, idle_since_ms: int) -> Who | None:
+        """A shelved stay that has had no row since this time."""
+        found: list[Who] = self._select(
+            "SELECT run, patient FROM stays WHERE shelved_since_ms < ? "
+            "AND (run, patient) NOT IN (SELECT run, patient FROM patients) LIMIT 1",
+            idle_since_ms,
+        )
+        return found[0] if found else None
 
     def runs(self) -> list[str]:
         """The most recently written first."""
         query = "SELECT run FROM patients WHERE run != '' GROUP BY run ORDER BY max(sequence) DESC"
-        return [run for (run,) in self._select(query)]
+        # Two ranges, so that the years of live stays between them are not read.
+        shelved = "SELECT DISTINCT run FROM stays WHERE run < ?1 OR run > ?1"
+        found = [*self._select(query), *self._select(shelved, LIVE)]
+        return list(dict.fromkeys(run for (run,) in found))
 
     def patients(self, run: str) -> dict[str, int]:
-        """Each with a number that rises whenever any of their rows but a rejection changes."""
-        return dict(self._select("SELECT patient, sequence FROM patients WHERE run = ?", run))
+        """The recent ones of the live run, or all of any other.
+
+        Each has a number that rises whenever any of their rows but a rejection changes.
+        """
+        query = "SELECT patient, 0 FROM stays WHERE run = ?"
+        shelved = [] if run == LIVE else self._select(query, run)
+        recent = self._select("SELECT patient, sequence FROM patients WHERE run = ?", run)
+        return dict(shelved + recent)
+
+    def everyone(self) -> list[Who]:
+        """Of every run, however long ago."""
+        query = "SELECT run, patient FROM patients UNION SELECT run, patient FROM stays"
+        return self._select(query)
+
+    def has(self, run: str, patient: str) -> bool:
+        return bool(self._select("SELECT 1 FROM stays WHERE run = ? AND patient = ?", run, patient))
+
+    def stays(self) -> list[KeptStay]:
+        with self._lock:
+            return stay_index.listed(self._db)
 
     def read(self, run: str, patient: str, table: str, last: int = -1) -> list[Row]:
         """In order of time: all of them, or only the `last` so many.
@@ -115,7 +190,15 @@ class RowStore:
             f"{current} ORDER BY time_ms DESC, tag DESC LIMIT ?"
         )
         found = self._select(query, run, patient, table, last)
-        return [_decode(body) for (body,) in reversed(found)]
+        # The blocks come second, so that rows which are packed meanwhile are not missed.
+        packed = table == "minutes" and len(found) != last
+        blocks = self._blocks(run, patient, current, last) if packed else []
+        rows = [_decode(body) for (body,) in reversed(found)]
+        if not blocks:
+            return rows
+        older = [row for block in blocks for row in packed_minutes.unpack(block)]
+        by_time = {row["time"]: row for row in (*older, *rows)}
+        return [by_time[time] for time in sorted(by_time)[-last if last > 0 else 0 :]]
 
     def count_rejections(self, since_ms: int) -> int:
         query = (
@@ -129,6 +212,47 @@ class RowStore:
         query = "SELECT sequence, body FROM results WHERE sequence > ? ORDER BY sequence LIMIT ?"
         return [(number, _decode(body)) for number, body in self._select(query, cursor, limit)]
 
+    def _blocks(self, run: str, patient: str, current: str, last: int) -> list[bytes]:
+        """Enough to hold the last minutes, in the order in which they were written."""
+        query = (
+            "SELECT sequence, body FROM packed_minutes AS results WHERE run = ? AND patient = ? "
+            f"{current} ORDER BY time_ms DESC LIMIT ?"
+        )
+        limit = last // packed_minutes.ROWS_IN_A_BLOCK + 2 if last >= 0 else -1
+        return [body for _, body in sorted(self._select(query, run, patient, limit))]
+
+    def _pack_minutes(self, run: str, patient: str) -> bool:
+        found = self._select(
+            "SELECT time_ms, sequence, body FROM results WHERE run = ? AND patient = ? "
+            f"AND name = 'minutes' {_NOT_MISDATED} ORDER BY time_ms LIMIT ?",
+            *(run, patient, packed_minutes.ROWS_IN_A_BLOCK),
+        )
+        if found:
+            times_ms, sequences, bodies = zip(*found, strict=True)
+            block = packed_minutes.pack(list(map(_decode, bodies)))
+            values = (run, patient, times_ms[-1], max(sequences), block)
+            self._db.execute("INSERT INTO packed_minutes VALUES (?,?,?,?,?)", values)
+            self._db.executemany("DELETE FROM results WHERE sequence = ?", zip(sequences))
+        return bool(found)
+
+    def _index_stays(self, place: str) -> None:
+        """Adds what format 1 lacked, in one transaction, so that an interruption undoes it all."""
+        with self.transaction() as db:
+            schema = stay_index.SCHEMA + packed_minutes.SCHEMA
+            db.executescript("BEGIN;" + schema.format(place=place))
+            query = (
+                "SELECT name, time_ms FROM results "
+                "WHERE run = ? AND patient = ? AND name != 'rejected'"
+            )
+            for who in self._select("SELECT run, patient FROM patients"):
+                if times := self._select(query, *who):
+                    self._index(who, times)
+
+    def _index(self, who: Who, times: list[tuple[str, int]]) -> None:
+        stay_index.widen(self._db, who, times)
+        if any(table == "cases" for table, _ in times):
+            stay_index.name_beds(self._db, who, self.read(*who, "cases"))
+
     def _set_back(self, run: str, patient: str, sequence: int, time_ms: int) -> None:
         """The monitor issues later entries again, at their right times."""
         self._db.execute(
@@ -139,6 +263,7 @@ class RowStore:
             "AND time_ms > ?",
             (run, patient, time_ms + 1),
         )
+        stay_index.end_by(self._db, (run, patient), time_ms)
 
     def _select(self, query: str, *values: object) -> list[Any]:
         with self._lock:

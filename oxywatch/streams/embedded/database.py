@@ -17,13 +17,12 @@ from oxywatch.monitor.times import parse_ms
 from oxywatch.streams.rows import RowStore
 
 FILE_NAME = "oxywatch.sqlite"
-FORMAT = 1
+FORMAT = 2
 
-_SCHEMA = f"""
+_SCHEMA = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
 PRAGMA secure_delete = ON;
-PRAGMA user_version = {FORMAT};
 CREATE TABLE IF NOT EXISTS journal (
     number INTEGER PRIMARY KEY AUTOINCREMENT, written_ms INTEGER NOT NULL, entry BLOB NOT NULL
 );
@@ -51,6 +50,9 @@ class Database:
                 opened.callback(claim(folder).close)
                 path.touch(mode=0o600)
                 refuse_newer(path)
+                # First, so that no older release opens what the upgrade has begun to change.
+                with closing(sqlite3.connect(path)) as db:
+                    db.execute(f"PRAGMA user_version = {FORMAT}")
                 self.rows = opened.enter_context(closing(RowStore(str(path))))
                 with self.rows.transaction() as db:
                     db.executescript(_SCHEMA)

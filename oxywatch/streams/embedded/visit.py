@@ -9,6 +9,7 @@ from oxywatch.errors import InputError
 from oxywatch.monitor import journal
 from oxywatch.monitor.journal import Entry
 from oxywatch.streams.embedded.database import FILE_NAME, refuse_newer
+from oxywatch.streams.rows import RowStore
 
 _BUSY_S = 30
 
@@ -25,6 +26,13 @@ def visiting(folder: Path) -> Iterator[sqlite3.Connection]:
             yield db
     except sqlite3.Error as error:
         raise InputError(f"cannot use {path}: {error}") from None
+
+
+@contextmanager
+def stored_rows(folder: Path) -> Iterator[RowStore]:
+    """For reading only."""
+    with visiting(folder), closing(RowStore(str(folder / FILE_NAME), visitor=True)) as rows:
+        yield rows
 
 
 def stored_entries(db: sqlite3.Connection) -> Iterator[Entry]:
