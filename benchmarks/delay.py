@@ -74,8 +74,8 @@ def measure_delay(report: Report, servers: Servers, repeats: int, scale: float) 
         first_ms = closing_ms(open_minute(begun_ms + 45_000) - 1) + _LEAD_MS
         small = Stage(round(200 * scale), first_ms)
         shared = Stage(round(500 * scale), small.end_ms, repeats)
-        large = Stage(round(1_000 * scale), shared.end_ms)
-        doubled = Stage(large.beds, large.end_ms)
+        large = Stage(round(1_500 * scale), shared.end_ms)
+        largest = Stage(round(2_500 * scale), large.end_ms)
 
         page = threads.submit(_page_arrivals, port, small.end_ms)
         _feed([ours], small, begun_ms)
@@ -83,12 +83,12 @@ def measure_delay(report: Report, servers: Servers, repeats: int, scale: float) 
         used_s = sum(system.cpu_s().values())
         _feed([ours, plain, tuned], shared)
         busy = (sum(system.cpu_s().values()) - used_s) / (60 * repeats)
+        ending = [threads.submit(_end_soon, peer.system) for peer in (plain, tuned)]
         _feed([ours], large)
-        plain.system.end("app")
-        tuned.system.end("app")
         resident_mb = system.processes["worker"].memory_info().rss / 1e6
-        system.start("second worker", *OXYWATCH, "worker")
-        _feed([ours], doubled)
+        _feed([ours], largest)
+        for ended in ending:
+            ended.result()
         system.cpu_s()
 
     stored = {ward: _stored_arrivals(servers, ward) for ward in (ours, plain, tuned)}
@@ -101,7 +101,7 @@ def measure_delay(report: Report, servers: Servers, repeats: int, scale: float) 
         for table, arrivals in tables.items():
             report.figure(f"  {table}: median", shared.percentile_s(arrivals, 50))
             report.figure(f"  {table}: 99th percentile", shared.percentile_s(arrivals))
-    for name, peer, most in (("as it comes", plain, 0.5), ("tuned", tuned, None)):
+    for name, peer, most in (("as it comes", plain, 0.5), ("tuned", tuned, 0.8)):
         slower = ratios(shared.percentile_s(pooled[ours]), shared.percentile_s(pooled[peer]))
         report.figure(f"99th percentile to InfluxDB, ours to Quix {name}", slower, at_most=most)
     report.figure(f"worker and store at {shared.beds} beds: cores", [busy])
@@ -113,7 +113,7 @@ def measure_delay(report: Report, servers: Servers, repeats: int, scale: float) 
         for percent in (50, 99):
             delays_s = stage.percentile_s(arrivals, percent)
             report.figure(f"{name}, {stage.beds} beds: percentile {percent}, s", delays_s)
-    _report_capacity(report, [small, shared, large], doubled, stored[ours], pooled[ours])
+    _report_capacity(report, [small, shared, large, largest], stored[ours], pooled[ours], scale)
     for name, roles in (("devices", DEVICE_ROLES), ("journal", ["journal"]), ("out", OUTPUT_ROLES)):
         logs = [f for r in roles for f in servers.broker.folder.glob(f"data/ours.{r}-*/*.log")]
         mb = sum(log.stat().st_size for log in logs) / 1e6 * 86_400 / ours.samples
@@ -121,22 +121,21 @@ def measure_delay(report: Report, servers: Servers, repeats: int, scale: float) 
 
 
 def _report_capacity(
-    report: Report,
-    stages: list[Stage],
-    doubled: Stage,
-    tables: dict[str, Arrivals],
-    pooled: Arrivals,
+    report: Report, stages: list[Stage], tables: dict[str, Arrivals], pooled: Arrivals, scale: float
 ) -> None:
-    for stage in (*stages, doubled):
+    for stage in stages:
         _assert_every_close(stage, tables["minutes"], "ours")
     slowest_s = [float(np.median(stage.percentile_s(pooled))) for stage in stages]
     for stage, delay_s in zip(stages, slowest_s, strict=True):
         report.figure(f"one worker, {stage.beds} beds: 99th percentile, s", [delay_s])
     most = np.interp(1, np.maximum.accumulate(slowest_s), [s.beds for s in stages], left=0)
-    report.figure("beds held under 1 s, interpolated within those", [most])
-    report.figure(f"two workers, {doubled.beds} beds: the same", doubled.percentile_s(pooled))
-    report.figure("  its gases: median, s", doubled.percentile_s(tables["vq"], 50))
-    report.figure("  gain over one", ratios(slowest_s[-1:], doubled.percentile_s(pooled)))
+    report.figure("beds held under 1 s, interpolated within those", [most], at_least=1_500 * scale)
+
+
+def _end_soon(peer: System) -> None:
+    """Once it has stored its last rows, and before the next stage is measured."""
+    time.sleep(_SETTLING_MS / 1000 - 2)
+    peer.end("app")
 
 
 def _feed(wards: list[LiveWard], stage: Stage, from_ms: int | None = None) -> None:

@@ -114,8 +114,8 @@ def _compare(report: Report, costs: dict[str, Costs]) -> None:
         ("replay, to Faust", "ours-packed", "faust-single", "", 10),
         ("replay, to Quix", "ours-packed", "quix-single", "", 2),
         ("devices, to Faust", "ours-single", "faust-single", "sender", 2),
-        ("devices, to Quix", "ours-single", "quix-single", "sender", None),
-        ("replay, to Quix with packed messages", "ours-packed", "quix-packed", "", None),
+        ("devices, to Quix", "ours-single", "quix-single", "sender", 2),
+        ("replay, to Quix with packed messages", "ours-packed", "quix-packed", "", 0.9),
     ):
         gains = ratios(_totals(costs[peer], uncounted), _totals(costs[ours], uncounted))
         report.figure(f"samples per CPU-second, {title}", gains, at_least=least)

@@ -1,10 +1,11 @@
 """Turns what senders wrote into frames, and into rejections with their reasons."""
 
 import json
+import struct
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from itertools import chain
+from itertools import count, starmap
 from math import nan
 from operator import attrgetter
 from typing import Any, Union, cast
@@ -219,20 +220,22 @@ class Intake:
             return
         self._waiting[kind] = ([], [])
         names = carried_by(kind.__name__)
-        cells = chain.from_iterable(map(attrgetter(*names), samples))
-        values = np.fromiter(cells, np.float64, len(samples) * len(names)).reshape(-1, len(names))
-        seconds = np.fromiter(map(datetime.timestamp, map(attrgetter("time"), samples)), np.float64)
-        time_ms = np.rint(seconds * 1000).astype(np.int64)
+        cells = starmap(struct.Struct(f"{len(names)}d").pack, map(attrgetter(*names), samples))
+        values = np.frombuffer(bytearray().join(cells)).reshape(-1, len(names))
+        numbers: dict[Who, int] = defaultdict(count().__next__)
+        owner = np.array([numbers[sample.run, sample.patient] for sample in samples])
+        keys, feed = list(numbers), kind.__name__
+        time_ms = _in_ms([sample.time for sample in samples])
         received_ms = time_ms.copy()
-        numbers: dict[Who, int] = {}
-        owners = []
-        for row, (sample, (_, _, arrived_ms)) in enumerate(zip(samples, origins, strict=True)):
-            key = (sample.run, sample.patient)
-            owners.append(numbers.setdefault(key, len(numbers)))
-            if arrived_ms is not None or sample.received:
-                received_ms[row] = _received_ms(sample, arrived_ms)
-                self._note_arrival(key, arrived_ms)
-        keys, owner, feed = list(numbers), np.array(owners), kind.__name__
+        if stated := [row for row, sample in enumerate(samples) if sample.received]:
+            received_ms[stated] = _in_ms([samples[row].received for row in stated])
+        if any(arrivals := [arrived_ms or 0 for _, _, arrived_ms in origins]):
+            arrived_ms, last_ms = np.array(arrivals), np.zeros(len(keys), np.int64)
+            live = np.array([run == LIVE for run, _ in keys])[owner]
+            np.copyto(received_ms, arrived_ms, where=live & (arrived_ms > 0))
+            np.maximum.at(last_ms, owner, arrived_ms)
+            for key, ms in zip(keys, last_ms.tolist(), strict=True):
+                self._note_arrival(key, ms or None)
         if self._offsets_ms:
             stamps = zip(samples, origins, strict=True)
             time_ms += [self._offset_ms(sample, feed, origin[2]) for sample, origin in stamps]
@@ -277,7 +280,7 @@ class Intake:
             values[impossible] = nan
 
         by_owner = np.argsort(owner, kind="stable")
-        rows, columns = np.nonzero(~np.isnan(values[by_owner]))
+        rows, columns = np.divmod(np.flatnonzero((values == values)[by_owner]), len(names))
         rows = by_owner[rows]
         positions = np.array([POSITION[name] for name in names])[columns]
         packed = Samples.of(
@@ -287,6 +290,11 @@ class Intake:
         for key, start, stop in zip(keys, bounds, bounds[1:], strict=False):
             if stop > start:
                 self._samples[key].append(packed[start:stop])
+
+
+def _in_ms(moments: list[datetime]) -> Integers:
+    seconds = np.fromiter(map(datetime.timestamp, moments), np.float64, len(moments))
+    return np.rint(seconds * 1000).astype(np.int64)
 
 
 def _received_ms(envelope: Envelope, arrived_ms: int | None) -> int:

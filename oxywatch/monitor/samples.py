@@ -15,7 +15,9 @@ FEEDS = ("vitals", "cpb")
 STEPS_PER_UNIT = 10_000
 """Values are whole numbers of steps. Those sum exactly, so no mean depends on their order."""
 
-_STORED_TYPES = ("<i8", "<i8", "u1", "<u2", "<i4")
+_STORED_TYPES = ("<i8", "<i8", "u1", "<u2", "<i4", "<u4")
+_MANY = 64
+"""Most frames from devices hold fewer values than this."""
 
 
 def _signals_of(feed: str) -> list[int]:
@@ -78,8 +80,8 @@ class Samples:
     def earliest_ms(self) -> tuple[int, int]:
         """The first receipt, and the first time of measurement."""
         stamps = self._columns[:2]
-        # Most frames from devices are a handful of values, where lists beat arrays.
-        received, time = map(min, stamps.tolist()) if len(self) < 64 else stamps.min(1).tolist()
+        few = len(self) < _MANY  # where lists beat arrays
+        received, time = map(min, stamps.tolist()) if few else stamps.min(1).tolist()
         return received, time
 
     def latest_ms(self) -> int:
@@ -136,20 +138,33 @@ class Samples:
         return both.at(order[order >= len(known)])
 
     def stored(self) -> list[Any]:
-        """The names of the signals, then the columns, where a signal is a position among them."""
-        used = np.bincount(self.signal).nonzero()[0]
-        columns = (*self._columns[:3], used.searchsorted(self.signal), self.steps)
-        packed = (c.astype(kind).tobytes() for c, kind in zip(columns, _STORED_TYPES, strict=True))
-        return [[SAMPLED[position] for position in used.tolist()], *packed]
+        """The names of the signals, then the columns, where a signal is a position among them.
+
+        Among many values, those in a row that share their times and feed give these only once, and
+        a last column says how many each such stamp serves.
+        """
+        present = np.bincount(self.signal) > 0
+        stamps, served = self._columns[:3], []
+        if len(self) >= _MANY:
+            first = np.flatnonzero(np.append(True, (stamps[:, 1:] != stamps[:, :-1]).any(axis=0)))
+            if 2 * len(first) <= len(self):
+                stamps, served = stamps[:, first], [np.diff(first, append=len(self))]
+        columns = (*stamps, (present.cumsum() - 1)[self.signal], self.steps, *served)
+        packed = (c.astype(kind).tobytes() for c, kind in zip(columns, _STORED_TYPES, strict=False))
+        return [[SAMPLED[position] for position in present.nonzero()[0].tolist()], *packed]
 
     @classmethod
     def from_stored(cls, stored: list[Any]) -> "Samples":
         names, *packed = stored
-        received_ms, time_ms, feed, signal, steps = (
-            np.frombuffer(data, kind) for data, kind in zip(packed, _STORED_TYPES, strict=True)
+        received_ms, time_ms, feed, signal, steps, *served = map(
+            np.frombuffer, packed, _STORED_TYPES
         )
         if feed.max(initial=0) >= len(FEEDS):
             raise ValueError("a sample is from no known feed")
+        for counts in served:
+            if counts.sum() != len(steps):
+                raise ValueError("the samples and their times do not match")
+            received_ms, time_ms, feed = (c.repeat(counts) for c in (received_ms, time_ms, feed))
         signal = np.array(positions_of(names), np.int64)[signal]
         return cls(np.array([received_ms, time_ms, feed, signal, steps], np.int64))
 

@@ -70,6 +70,15 @@ def test_the_whole_range_of_every_signal_can_be_stored():
     assert listed(journal.decode(stored).frames[0].samples) == ends
 
 
+def test_values_that_share_a_time_store_it_once():
+    values = [(second * 1000, name, 50.0) for second in range(100) for name in NAMES]
+    stored = journal.encode(Entry([Frame(run="r", patient="p", samples=samples(values))]))
+
+    assert listed(journal.decode(stored).frames[0].samples) == values
+    # 6 bytes for each value, and 21 for each time.
+    assert len(stored) == pytest.approx(6 * len(values) + 21 * 100, abs=150)
+
+
 def test_a_damaged_entry_is_refused_whichever_byte_is_wrong():
     frame = Frame(run="r", patient="p", samples=samples([(5, "hr_bpm", 120)]))
     stored, refused = journal.encode(Entry([frame])), 0

@@ -1,6 +1,7 @@
 """The life of a worker or store process: its log, its signals and its exit."""
 
 import asyncio
+import gc
 import logging
 import signal
 import traceback
@@ -39,6 +40,10 @@ def run_until_signal(service: Callable[[asyncio.Event], Awaitable[None]]) -> Non
         format="%(asctime)s %(levelname)s %(name)s: %(message)s", handlers=[handler]
     )
     logging.getLogger("oxywatch").setLevel(logging.INFO)
+
+    # A fetch makes thousands of short-lived objects, and every full collection stops all beds.
+    gc.freeze()
+    gc.set_threshold(50_000)
 
     async def main() -> None:
         stopping = asyncio.Event()

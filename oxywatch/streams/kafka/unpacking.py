@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 import cramjam
+import msgspec
 import numpy as np
 from aiokafka import ConsumerRecord
 from aiokafka.consumer import fetcher
@@ -17,8 +18,20 @@ from aiokafka.record._crecords import default_records
 MAX_UNPACKED_BYTES = 32 << 20
 """Of one producer's batch. Snappy needs no check, since it cannot shrink data 32 times."""
 
-_OVERSIZED = (("oxywatch-oversized", b""),)
+_OVERSIZED = [("oxywatch-oversized", b"")]
 _RECORD_OVERHEAD_BYTES = 200
+
+
+class _Record(msgspec.Struct, gc=False):
+    """As much of a `ConsumerRecord` as is read, for a fifth of its cost."""
+
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int
+    timestamp_type: int
+    value: bytes | None
+    headers: list[tuple[str, bytes]]
 
 
 class _OversizedError(Exception):
@@ -61,14 +74,19 @@ class _BoundedFetch(fetcher.PartitionRecords):  # type: ignore[misc]
     def __init__(self, tp: Any, records: Any, *others: Any) -> None:
         super().__init__(tp, _Batches(records), *others)
 
-    def _unpack_records(self) -> Iterator[ConsumerRecord]:
+    def _consumer_record(self, tp: Any, read: Any) -> _Record:
+        return _Record(
+            tp.topic, tp.partition, read.offset, read.timestamp, read.timestamp_type, read.value,
+            read.headers,
+        )  # fmt: skip
+
+    def _unpack_records(self) -> Iterator[_Record]:
         """May stop early. The rest is then fetched again."""
         held_bytes = 0
         try:
             for record in super()._unpack_records():
                 yield record
-                held_bytes += record.serialized_key_size + record.serialized_value_size
-                held_bytes += _RECORD_OVERHEAD_BYTES
+                held_bytes += len(record.value or b"") + _RECORD_OVERHEAD_BYTES
                 for name, value in record.headers:
                     held_bytes += len(name) + len(value or b"") + _RECORD_OVERHEAD_BYTES
                 if held_bytes > MAX_UNPACKED_BYTES:
@@ -76,7 +94,7 @@ class _BoundedFetch(fetcher.PartitionRecords):  # type: ignore[misc]
         except _OversizedError:
             batch = self._records.current
             self.next_fetch_offset = batch.next_offset
-            yield ConsumerRecord(
-                *self._tp, batch.next_offset - 1, batch.max_timestamp, batch.timestamp_type,
-                None, None, None, -1, -1, _OVERSIZED,
+            yield _Record(
+                self._tp.topic, self._tp.partition, batch.next_offset - 1, batch.max_timestamp,
+                batch.timestamp_type, None, _OVERSIZED,
             )  # fmt: skip
