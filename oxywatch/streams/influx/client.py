@@ -7,7 +7,7 @@ import re
 import ssl
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import msgspec
 from influxdb_client.client.influxdb_client import InfluxDBClient
@@ -114,7 +114,7 @@ class InfluxClient:
     def log_level(self) -> str:
         """Only InfluxDB 2 tells it, and only to an operator's token."""
         with _requesting("a request for its settings"):
-            config = ConfigService(self._client.api_client).get_config().config
+            config = cast(Any, ConfigService)(self._client.api_client).get_config().config
         return str((config or {}).get("log-level"))
 
     def query(self, statements: Sequence[str], bound: Mapping[str, str]) -> list[list[Row]]:
