@@ -41,7 +41,8 @@ def test_the_demo_shows_an_alert_and_both_gas_models_and_its_buttons_work(open_s
         screen = open_screen(url_of(demo))
         page = screen.page
         expect(page.locator(".kind")).to_have_text("Simulation")
-        expect(screen.card("ward-02")).to_contain_text("Glenn model, fitted to", timeout=120_000)
+        expect(screen.card("ward-02")).to_contain_text(re.compile(r"\d%.* gas"), timeout=120_000)
+        expect(page.get_by_text("Glenn and lung scores: Fitted to simulation")).to_be_visible()
         expect(screen.card("ward-03")).to_contain_text(re.compile(r"Shunt \d+%"))
         expect(screen.card("ward-01").locator(".alert[data-rule^=o2_]").first).to_be_visible()
         expect(screen.card("night-01").locator("path.measured")).to_be_visible()

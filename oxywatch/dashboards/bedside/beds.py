@@ -19,6 +19,8 @@ from oxywatch.streams.rows import RowStore
 _TREND_MIN = 60
 _TRENDED = ("do2i", "target_do2i", "spo2_pct", "nirs_left_pct")
 _MAX_EPISODES = 500
+_WEIGHTS = {"high": 4, "medium": 2, "low": 1, "technical": 0}
+"""What an alert adds to a child's burden, and adds again for each step past its limit."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,11 +56,15 @@ class Bed:
         alerting = any("end" not in alert for alert in self.alerts)
         return alerting or (self.phase != "discharged" and now_ms < self.held_until_ms)
 
-    def urgency(self, now_ms: int) -> tuple[int, bool, int]:
-        """Lower is more urgent."""
-        return min(
-            (_urgency(a, now_ms) for a in self.alerts), default=(2 * len(PRIORITIES), True, 0)
+    def urgency(self) -> tuple[int, int]:
+        """Lower is sicker: by the highest priority, then by how much is wrong and how badly."""
+        rank = _urgency(self.alerts[0])[0] if self.alerts else 2 * len(PRIORITIES)
+        burden = sum(
+            _WEIGHTS[alert["priority"]] * (1 + alert.get("severity", 0))
+            for alert in self.alerts
+            if "end" not in alert
         )
+        return rank, -burden
 
 
 def read_bed(store: RowStore, run: str, patient: str, version: int, now_ms: int) -> Bed | None:
@@ -100,7 +106,7 @@ def read_bed(store: RowStore, run: str, patient: str, version: int, now_ms: int)
         held_until_ms=held_until_ms,
         values=_values(minutes, starts_ms),
         trend={"time_ms": [*starts_ms], **trend},
-        alerts=sorted(alerts, key=lambda alert: _urgency(alert, now_ms)),
+        alerts=sorted(alerts, key=_urgency),
         venous=read_curve(store, run, patient, minutes),
         glenn=last_standing(store.read(run, patient, "glenn", 20), site="svc"),
         vq=last_standing(store.read(run, patient, "vq", 20), site="arterial"),
@@ -141,8 +147,10 @@ def _shown(alert: Row, now_ms: int) -> bool:
     return bool(alert["latching"]) and "acknowledged" not in alert and known
 
 
-def _urgency(alert: Row, now_ms: int) -> tuple[int, bool, int]:
-    """A condition that still holds outranks any that is over."""
-    paused = "paused_until" in alert and parse_ms(alert["paused_until"]) > now_ms
+def _urgency(alert: Row) -> tuple[int, int]:
+    """A condition that still holds outranks any that is over.
+
+    Acknowledging or pausing an alert makes no child better, so neither moves it.
+    """
     rank = PRIORITIES.index(alert["priority"]) + len(PRIORITIES) * ("end" in alert)
-    return rank, paused or "acknowledged" in alert, -alert.get("severity", 0)
+    return rank, -alert.get("severity", 0)

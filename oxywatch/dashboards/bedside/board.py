@@ -24,12 +24,14 @@ class Ward:
     """The run's own clock, from which every age is taken."""
     health: Health
     order: list[str]
-    """The patients in care, the most urgent first."""
+    """The patients in care, the sickest first."""
     departed: list[str]
     """Those discharged or silent for a week, the latest first."""
     beds: list[Bed]
     readings: dict[str, dict[str, DatedValue]]
     """By patient and signal, the newest sample: its value and time."""
+    overdue_ms: dict[str, dict[str, int]]
+    """By patient and signal, when it will have missed its own rhythm if no more comes."""
     clocks: dict[str, dict[str, int]]
     """By patient and source, the seconds that a clock is slow, where it is over a minute out."""
 
@@ -52,7 +54,7 @@ class Board:
         health = self.host.health()
         beds, now_ms = self._current(run)
         here = [bed for bed in beds if bed.in_care(now_ms)]
-        staying = sorted(here, key=lambda bed: (bed.urgency(now_ms), _place(bed)))
+        staying = sorted(here, key=lambda bed: (bed.urgency(), _place(bed)))
         gone = sorted((b for b in beds if not b.in_care(now_ms)), key=lambda bed: -bed.last_ms)
         return Ward(
             run=run,
@@ -63,6 +65,9 @@ class Board:
             departed=[bed.patient for bed in gone],
             beds=beds,
             readings={bed.patient: self._readings(run, bed.patient) for bed in staying},
+            overdue_ms={
+                bed.patient: self.host.readings.overdue_ms(run, bed.patient) for bed in staying
+            },
             clocks={
                 bed.patient: late_s
                 for bed in staying
@@ -106,13 +111,16 @@ class Follower:
         self._board, self._run = board, run
         self._beds: dict[str, Bed] = {}
         self._readings: dict[str, dict[str, DatedValue]] = {}
+        self._overdue_ms: dict[str, dict[str, int]] = {}
 
     def update(self) -> Ward:
         ward = self._board.ward(self._run)
         beds = [bed for bed in ward.beds if self._beds.get(bed.patient) is not bed]
         readings = {k: v for k, v in ward.readings.items() if self._readings.get(k) != v}
-        self._beds, self._readings = {bed.patient: bed for bed in ward.beds}, ward.readings
-        return replace(ward, beds=beds, readings=readings)
+        overdue_ms = {k: v for k, v in ward.overdue_ms.items() if self._overdue_ms.get(k) != v}
+        self._beds = {bed.patient: bed for bed in ward.beds}
+        self._readings, self._overdue_ms = ward.readings, ward.overdue_ms
+        return replace(ward, beds=beds, readings=readings, overdue_ms=overdue_ms)
 
 
 def _place(bed: Bed) -> list[str]:

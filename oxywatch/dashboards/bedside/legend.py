@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, field
 
+from oxywatch.models.balance.estimate import NEEDS_ARTERIAL, NEEDS_VENOUS
 from oxywatch.monitor.chart.spans import PUMP_PHASES
 from oxywatch.monitor.columns import Field
 from oxywatch.monitor.derived import BALANCE_NEEDS, STAND_IN_WORDS
 from oxywatch.monitor.gases.glenn_advice import LABELS
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.rows import PRIORITIES
-from oxywatch.monitor.signals import SIGNALS
+from oxywatch.monitor.signals import HELD, SIGNALS
 from oxywatch.monitor.tables import LABELLED
 
 _SHORT = {
@@ -30,6 +31,11 @@ _SHORT = {
     "venous_temp_c": "Inlet",
 }
 """Labels that would not fit on a tile."""
+_BALANCE_LACKS = {
+    NEEDS_VENOUS: "NIRS or a venous gas",
+    NEEDS_ARTERIAL: "SpO2 or an arterial gas",
+    NEEDS_VENOUS + NEEDS_ARTERIAL: "NIRS and SpO2, or gases",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +57,10 @@ class Legend:
     garix_note: str
     balance_note: str
     balance_needs: dict[int, str]
+    balance_lacks: dict[int, str]
+    """The same, short enough for a bed's card."""
+    held: tuple[str, ...] = tuple(HELD)
+    """The signals that stand until they are given again, and so have no rhythm to miss."""
     priorities: tuple[str, ...] = PRIORITIES
     """The most urgent first."""
     pump_phases: tuple[str, ...] = PUMP_PHASES
@@ -63,7 +73,7 @@ class Legend:
 def legend(kit: Kit, run: str) -> Legend:
     columns = {name: _look(column) for name, column in LABELLED.items()}
     notes = kit.garix.provenance.note, kit.balance.model.provenance.note
-    return Legend(run, columns, dict(LABELS), *notes, dict(BALANCE_NEEDS))
+    return Legend(run, columns, dict(LABELS), *notes, dict(BALANCE_NEEDS), _BALANCE_LACKS)
 
 
 def _look(column: Field) -> Look:

@@ -99,6 +99,11 @@ function withGases({ series, venous_gases: gases }, lines) {
   return { time_ms: times, ...Object.fromEntries(lines.map(({ name }) => [name, column(name)])) };
 }
 
+/** For a card that has no estimate. */
+export function balanceLack({ values: { balance_needs: needs } }) {
+  return needs && `No ${labelOf(ESTIMATE)}: needs ${state.legend.balance_lacks[needs[0]]}`;
+}
+
 export function balanceCard(bed) {
   const [chance, oer] = [current(bed, CHANCES[0]), current(bed, "oer_est")];
   return h("div.balance-card",
@@ -130,5 +135,5 @@ function smallCurve({ series, gases, span_ms: spanMs, step_ms: stepMs }) {
       path("measured", runs("svo2_pct")),
       path("estimate", runs(ESTIMATE)),
       path("gases", gases.filter(known).map((gas) => [gas]))),
-    h("small", `Last ${duration(now() - startMs).replace(/ h .*/, " h")} · dashed at ${LEVELS_PCT[0]}%`));
+    h("small", `${duration(now() - startMs).replace(/ h .*/, " h")} · dashed at ${LEVELS_PCT[0]}%`));
 }

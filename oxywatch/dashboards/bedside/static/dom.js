@@ -28,7 +28,10 @@ export function h(selector, ...children) {
 
 /** Changes only what differs, so that a tap or a focus survives an update. */
 export function update(parent, ...children) {
+  const focused = document.activeElement;
   reconcile(parent, shown(children));
+  // An element loses the focus when it is moved, as a bed is when its rank changes.
+  if (document.activeElement !== focused) focused.focus({ preventScroll: true });
   for (const element of parent.querySelectorAll(".drawn")) element.draw(element);
 }
 

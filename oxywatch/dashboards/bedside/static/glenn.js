@@ -3,14 +3,20 @@
 import { h } from "./dom.js";
 import { enterReadings, setCirculation, setCvpLine } from "./forms.js";
 import { canWrite, state } from "./link.js";
+import { seen } from "./parts.js";
 import { bar, scorePanel } from "./scores.js";
 import { percent } from "./words.js";
 
-const REMEDIES = {
-  "Set circulation": setCirculation,
-  "Set CVP line": setCvpLine,
-  "Enter readings": enterReadings,
-};
+/** What the page can supply of the inputs that an unscored gas lacks. */
+function remediesFor(bed, score) {
+  if (bed.case.circulation !== "glenn") return { "Set circulation": setCirculation };
+  // A score holds the inputs that were found, once its gas is one that the model takes.
+  const lacks = (...names) => "svc_so2_pct" in score && !names.some((name) => name in score);
+  return {
+    ...(lacks("glenn_mmhg") && seen(bed, "cvp_mmhg") && { "Set CVP line": setCvpLine }),
+    ...((lacks("glenn_mmhg") || lacks("spo2_pct", "sao2_pct")) && { "Enter readings": enterReadings }),
+  };
+}
 
 /** The likeliest first. A score from release 0.1.0 has only the shares of the five. */
 function causesOf(score) {
@@ -32,8 +38,8 @@ export function glennLine(score) {
 }
 
 export function glennPanel(bed) {
-  const button = (label) => canWrite() && h("button", { onclick: () => REMEDIES[label](bed, bed.glenn) }, label);
-  const remedies = (score) => h("div.buttons", Object.keys(REMEDIES).filter((label) => score.reason.includes(`“${label}”`)).map(button));
+  const button = ([label, open]) => canWrite() && h("button", { onclick: () => open(bed, bed.glenn) }, label);
+  const remedies = (score) => h("div.buttons", Object.entries(remediesFor(bed, score)).map(button));
   return scorePanel("glenn", "Glenn: causes of hypoxaemia", bed.glenn, "It needs a gas from the SVC: use “Enter gas”.", (score) => [
     h("small", "Chance that each is present. There may be two, so they need not add up. Grey is unlikely."),
     h("div.bars", causesOf(score).map(({ cause, label, heading, chance }) =>
@@ -46,6 +52,6 @@ export function glennPanel(bed) {
       h("dt", "Points to it"), h("dd", score.drivers),
       h("dt", "Inputs, at the draw"), h("dd", score.inputs),
       h("dt", "Not assessed"), h("dd", score.not_assessed)),
-    h("div.buttons", button("Enter readings")),
+    h("div.buttons", button(["Enter readings", enterReadings])),
   ], remedies);
 }

@@ -11,6 +11,7 @@ export const state = {
   ward: null,
   beds: new Map(),
   readings: new Map(),
+  overdueMs: new Map(),
   /** By the browser's own clock, when the server was last heard. */
   heardAt: Date.now(),
   connected: true,
@@ -28,7 +29,9 @@ let listener = () => {};
 export const changed = () => listener();
 export const isLive = () => state.connected && state.ward?.health.state === "live";
 export const canWrite = () =>
-  state.connected && state.ward && state.ward.kind !== "replay" && state.user?.role !== "viewer";
+  state.connected && state.ward && state.ward.kind !== "replay" && (!state.user || state.user.role === "clinician");
+/** A wall display sees the ward, and no patient's record. */
+export const isDisplay = () => state.user?.role === "display";
 
 /** Ages go on growing while the server is silent. */
 export const now = () => state.ward.now_ms + (state.connected ? 0 : Date.now() - state.heardAt);
@@ -44,6 +47,16 @@ export function reading(bed, name) {
   const sinceMs = Math.max(last[1], (slow && last.cameMs) || 0);
   const fresh = isLive() && now() - sinceMs <= freshMin * MINUTE_MS;
   return { value: fresh ? last[0] : null, timeMs: last[1] };
+}
+
+/** Whether a value has missed its own rhythm. One that is worked out is as late as its feed. */
+export function isLate(bed, name) {
+  if (state.legend.held.includes(name)) return false;
+  const overdueMs = state.overdueMs.get(bed.patient) ?? {};
+  const feed = state.legend.pump_phases.includes(bed.phase) ? ["flow_l_min", "ci_l_min_m2"] : Object.keys(overdueMs);
+  const sampled = name in (state.readings.get(bed.patient) ?? {});
+  const judged = (sampled ? [name] : feed).filter((each) => each in overdueMs);
+  return judged.length > 0 && judged.every((each) => now() > overdueMs[each]);
 }
 
 export const current = (bed, name) => reading(bed, name).value;
@@ -124,15 +137,17 @@ function connect() {
     if (first) {
       state.beds.clear();
       state.readings.clear();
+      state.overdueMs.clear();
       request("legend").then((legend) => (state.legend = legend), () => source.onerror()).then(changed);
       listRuns();
       first = false;
     }
     for (const bed of ward.beds) state.beds.set(bed.patient, bed);
     for (const [patient, readings] of Object.entries(ward.readings)) noteReadings(patient, readings);
+    for (const [patient, times] of Object.entries(ward.overdue_ms)) state.overdueMs.set(patient, times);
     const known = new Set([...ward.order, ...ward.departed]);
     for (const patient of state.beds.keys()) {
-      if (!known.has(patient)) state.beds.delete(patient), state.readings.delete(patient);
+      if (!known.has(patient)) [state.beds, state.readings, state.overdueMs].forEach((each) => each.delete(patient));
     }
     Object.assign(state, { ward, connected: true, heardAt: Date.now() });
     changed();

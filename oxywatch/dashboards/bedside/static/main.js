@@ -8,10 +8,11 @@ import { MARKS, address } from "./parts.js";
 import { patientScreen } from "./patient.js";
 import { skippedCodes } from "./skipped.js";
 import { sound, soundIsOn, toggleSound, wantsAttention } from "./sound.js";
-import { wardScreen } from "./ward.js";
+import { wardOrigins, wardScreen } from "./ward.js";
 import { bedName, clock, day, title } from "./words.js";
 
 const RUNS_EVERY_MS = 15_000;
+const SCROLL_MS = 150;
 const KINDS = { live: "Live", simulation: "Simulation", replay: "Replay, not live" };
 const TROUBLES = { starting: "Starting", behind: "Not live", down: "Not live" };
 
@@ -19,6 +20,7 @@ const route = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1
 const ready = () => state.ward && state.legend;
 
 let queued = false;
+let scrolled = null;
 
 function render() {
   queued = false;
@@ -26,8 +28,11 @@ function render() {
   const calling = ready() ? callingAlerts() : [];
   document.body.dataset.kind = state.ward?.kind ?? "";
   document.body.dataset.live = isLive();
+  document.body.dataset.screen = patient ? "patient" : "ward";
   document.title = state.connected ? "oxywatch" : "Disconnected · oxywatch";
-  update(document.querySelector("header"), ready() && bar(patient, calling), trouble(), ...lesserTroubles(), notice());
+  update(document.querySelector("header"), ready() && bar(patient, calling), trouble(), ...lesserTroubles(), notice(), ready() && pinned(patient));
+  // Before the ward, which takes the room that the header and the footer leave.
+  update(document.querySelector(".origins"), ready() && !patient && wardOrigins().map((text) => `${text} `));
   update(document.querySelector("main"), ready() && (patient ? patientScreen(patient, view) : [wardScreen(), skippedCodes()]));
   // A replay makes no sound, lest it be taken for a patient.
   if (state.ward?.kind !== "replay") {
@@ -53,13 +58,22 @@ function bar(patient, calling) {
       state.runs.map((name) => h("option", { key: name, value: name, selected: name === run }, name))),
     h("span.gap"),
     elsewhere && h("a.button.elsewhere", { key: elsewhere.alert.id, class: elsewhere.alert.priority, href: address(elsewhere.bed.patient) },
-      `${MARKS[elsewhere.alert.priority]} ${bedName(elsewhere.bed)}: ${title(elsewhere.alert.rule)}`),
+      h("span", `${MARKS[elsewhere.alert.priority]} ${bedName(elsewhere.bed)}`, h("span.what", `: ${title(elsewhere.alert.rule)}`))),
     !patient && canWrite() && h("button", { key: "admit", onclick: admit }, "Admit"),
     state.user && signedIn(state.user),
     !state.user && canWrite() && h("button.author", { key: "author", onclick: setAuthor }, author() || "Your name"),
     kind !== "replay" && h("button", { key: "sound", class: calling.length > 0 && !soundIsOn() ? "muted" : "", "aria-pressed": String(soundIsOn()), onclick: () => (toggleSound(), changed()) },
       soundIsOn() ? "Sound on" : "Sound off"),
     h("time", kind === "replay" && h("small", day(now()), " "), clock(now())));
+}
+
+/** The child's own alerts, once they have scrolled away. It lies over the page, so that it moves nothing. */
+function pinned(patient) {
+  const [bed, first] = [state.beds.get(patient), document.querySelector(".patient .alert")];
+  if (!bed || !first || first.getBoundingClientRect().top >= document.querySelector("header").offsetHeight) return null;
+  const chip = (alert) => h("span", { key: alert.id, class: `${alert.priority} ${wantsAttention(alert, now()) && !alert.end ? "calling" : ""}` },
+    `${MARKS[alert.priority]} ${title(alert.rule)}`, alert.end && ", ended");
+  return h("button.pinned", { key: "pinned", onclick: () => scrollTo(0, 0) }, h("b", bedName(bed)), bed.alerts.map(chip));
 }
 
 function signedIn({ name, via }) {
@@ -102,5 +116,7 @@ watch(() => {
   queued = true;
 });
 addEventListener("hashchange", navigate);
+addEventListener("resize", changed);
+addEventListener("scroll", () => (scrolled ??= setTimeout(() => ((scrolled = null), changed()), SCROLL_MS)));
 setInterval(() => state.connected && listRuns(), RUNS_EVERY_MS);
 navigate();

@@ -3,7 +3,7 @@
 import { distributionChart } from "./charts.js";
 import { h } from "./dom.js";
 import { changed, isLive, now, remembered } from "./link.js";
-import { cells, panel, table } from "./parts.js";
+import { cells, panel, plain, table } from "./parts.js";
 import { ago, capital, dotted, modelOrigin, moment, number } from "./words.js";
 
 const ESTIMATES = [
@@ -27,7 +27,7 @@ export function lungPanel(bed, stay) {
       const text = [`${number(value, decimals)}${unit} `, h("small", `${number(low, decimals)}–${number(high, decimals)}`)];
       return bar(name, label, text, { from: low / most, to: high / most, at: value / most });
     })),
-    h("small", dotted("Bars are 90% intervals", score.note)),
+    h("small", dotted("Bars are 90% intervals", score.note && plain(score.note))),
     stay.distribution && distributionChart(stay.distribution),
     h("dl.facts",
       h("dt", "Inputs, at the draw"),
@@ -52,8 +52,8 @@ export function scorePanel(name, heading, score, needs, scored, remedies = () =>
       `Drawn ${moment(score.time, now())}, ${ago(score.time, now())}`,
       `reported ${moment(score.received, now())}`,
       score.revision > 1 && `revision ${score.revision}`)),
-    score.status === "scored" ? scored(score) : [h("p.abstention", `No score. ${capital(score.reason)}.`), remedies(score)],
-    h("p.origin", modelOrigin(score.model)));
+    score.status === "scored" ? scored(score) : [h("p.abstention", `No score. ${capital(plain(score.reason))}.`), remedies(score)],
+    h("p.origin", modelOrigin(score.model), " ", score.model));
 }
 
 export function bar(name, label, text, shares) {

@@ -1,122 +1,66 @@
-// The ward: every bed, the most urgent first.
+// The ward: every bed, the sickest first, fitted to the screen.
 
-import { balanceCard, balanceOrigin } from "./balance.js";
+import { card, origins } from "./card.js";
 import { h } from "./dom.js";
-import { glennLine } from "./glenn.js";
-import { current, isLive, now, state } from "./link.js";
-import { address, alertRow, caseFacts, gasModels, onPump, supplyIsJudged, tile } from "./parts.js";
-import {
-  MINUTE_MS, PHASES, ago, bedName, capital, counted, dotted, duration, moment, number,
-} from "./words.js";
+import { fit } from "./fit.js";
+import { isDisplay, state } from "./link.js";
+import { MARKS, address } from "./parts.js";
+import { keptStill } from "./still.js";
+import { counted } from "./words.js";
 
-const TREND_MS = 60 * MINUTE_MS;
-const ALERTS_SHOWN = 2;
 const BEDS_SHOWN = 200;
 const DEPARTED_SHOWN = 50;
-const STILL_MS = 2000;
+/** These match `ward.css`. */
+const [MARGIN_REM, BELOW_REM] = [0.3, 2.4];
 
-let order = [];
-let touchedAt = 0;
-addEventListener("pointerdown", () => (touchedAt = Date.now()));
+const inCare = () => keptStill("beds", state.ward.order).map((patient) => state.beds.get(patient));
+
+export const wardOrigins = () => [...new Set(inCare().slice(0, BEDS_SHOWN).flatMap(origins).filter(Boolean))].sort();
 
 export function wardScreen() {
-  const { order: ranked, departed, health, kind } = state.ward;
-  // Beds keep still after a tap, so that a second one cannot land on another patient.
-  const kept = Date.now() - touchedAt < STILL_MS ? order.filter((patient) => ranked.includes(patient)) : [];
-  order = [...new Set([...kept, ...ranked])];
-  const beds = order.slice(0, BEDS_SHOWN).map((patient) => state.beds.get(patient));
-  const places = beds.map((bed) => bed.case.bed);
-  const shared = (bed) => bed.case.bed && places.indexOf(bed.case.bed) !== places.lastIndexOf(bed.case.bed);
+  const { departed, health, kind } = state.ward;
+  const beds = inCare();
   const hint = kind === "live" ? "A bed appears once it is admitted, or its first minute of data closes." : "";
   return [
-    beds.length
-      ? h("div.ward", { key: "ward" }, beds.map((bed) => card(bed, shared(bed))))
-      : h("p.empty", health.state === "starting" ? "Starting…" : `No patients. ${hint}`),
-    order.length > BEDS_SHOWN && h("p.empty", `Not shown: ${counted(order.length - BEDS_SHOWN, "less urgent bed")}.`),
-    beds.some(estimated) && h("p.origin", balanceOrigin()),
-    departed.length > 0 && h("details.departed",
+    beds.length ? wall(beds) : h("p.empty", health.state === "starting" ? "Starting…" : `No patients. ${hint}`),
+    beds.length > BEDS_SHOWN && h("p.empty", `Not shown: ${counted(beds.length - BEDS_SHOWN, "less urgent bed")}.`),
+    departed.length > 0 && !isDisplay() && h("details.departed",
       h("summary", `Discharged or long silent (${departed.length})`),
       departed.slice(0, DEPARTED_SHOWN).map((patient) =>
         h("a.button", { key: patient, href: address(patient) }, patient))),
   ];
 }
 
-const estimated = (bed) => bed.venous && !onPump(bed);
-
-function card(bed, shared) {
-  const [worst] = bed.alerts;
-  const hidden = bed.alerts.length - ALERTS_SHOWN;
-  const since = bed.phase_declared_ms && bed.phase !== "icu" && duration(now() - bed.phase_declared_ms);
-  return h("article.bed", { key: bed.patient, "data-patient": bed.patient, class: worst && !worst.end && worst.priority },
-    h("a.head", { href: address(bed.patient) },
-      h("h2", bedName(bed)),
-      h("span.phase", { class: bed.phase }, dotted(PHASES[bed.phase].replace(" perfusion", ""), since)),
-      h("span.facts", dotted(bed.patient, caseFacts(bed)))),
-    shared && h("p.clash", "◆ Another patient is also in this bed. Move or discharge one."),
-    h("div.tiles", keyColumns(bed).map((name) => tile(bed, name))),
-    estimated(bed) ? balanceCard(bed) : trend(bed),
-    h("p.insight", insight(bed)),
-    h("div.alerts",
-      bed.alerts.slice(0, ALERTS_SHOWN).map((alert) => alertRow(bed, alert, { brief: true })),
-      hidden > 0 && h("small", `and ${hidden} more`)));
+function wall(beds) {
+  const shown = beds.slice(0, BEDS_SHOWN);
+  const grid = gridFor(shown.length);
+  const places = beds.map((bed) => bed.case.bed);
+  const shared = (bed) => bed.case.bed && places.indexOf(bed.case.bed) !== places.lastIndexOf(bed.case.bed);
+  const vars = { columns: grid.columns, font: `${grid.fontPx}px`, width: `${grid.widthPx}px`, height: `${grid.heightPx}px` };
+  const rowsPassed = Math.floor(scrollY / grid.heightPx + 0.1);
+  return h("div.wall", { key: "ward", vars: { footer: `${pinnedPx("footer")}px` } },
+    h("div.ward", { class: grid.roomy ? "roomy" : "compact", vars }, shown.map((bed) => card(bed, shared(bed)))),
+    grid.whole < shown.length && below(beds.slice(grid.whole + rowsPassed * grid.columns)));
 }
 
-function keyColumns(bed) {
-  if (bed.phase === "bypass" || bed.phase === "ecmo") return ["do2i", "svo2_pct", "map_mmhg", "temp_c"];
-  if (bed.phase === "weaning") return ["ci_l_min_m2", "svo2_pct", "map_mmhg", "hr_bpm"];
-  if (onPump(bed)) return ["nirs_left_pct", "nirs_right_pct", "map_mmhg", "temp_c"];
-  return ["spo2_pct", "hr_bpm", "map_mmhg", bed.case.circulation === "glenn" ? "glenn_mmhg" : "temp_c"];
+function pinnedPx(selector) {
+  const bar = document.querySelector(selector);
+  return getComputedStyle(bar).position === "sticky" ? bar.offsetHeight : 0;
 }
 
-function insight(bed) {
-  if (!isLive()) return "";
-  if (supplyIsJudged(bed)) {
-    const value = (name, decimals) => number(current(bed, name), decimals);
-    return [
-      h("b", `Target ${value("target_do2i")} · OER ${value("oer", 2)} → ${value("oer_10", 2)} in 10 min`),
-      h("small", `GARIX. ${state.legend.garix_note}`),
-    ];
-  }
-  if (onPump(bed)) return h("b", "Supply alerts are off in this phase");
-  const models = gasModels(bed);
-  const score = bed.case.circulation === "glenn" ? bed.glenn : models.lung && bed.vq;
-  if (!score) return "";
-  const drawn = `Gas drawn ${ago(score.time, now())}`;
-  if (score.status !== "scored") return [h("b", "No score"), h("small", `${drawn}. ${capital(score.reason)}`)];
-  const origin = score.model.includes("-simulated-") ? "fitted to simulation" : score.model;
-  const [model, verdict] = score.table === "glenn" ? ["Glenn", glennLine] : ["Lung", shuntLine];
-  return [h("b", verdict(score)), h("small", `${drawn}. ${model} model, ${origin}.`)];
+function gridFor(count) {
+  const remPx = parseFloat(getComputedStyle(document.documentElement).fontSize);
+  const widthPx = document.documentElement.clientWidth - 2 * MARGIN_REM * remPx;
+  const heightPx = innerHeight - pinnedPx("header") - pinnedPx("footer") - 2 * MARGIN_REM * remPx - 1;
+  const all = fit(count, widthPx, heightPx, remPx);
+  return all.whole >= count ? all : fit(count, widthPx, heightPx - BELOW_REM * remPx, remPx);
 }
 
-function shuntLine(score) {
-  const ratio = `P/F ${number(score.pf_ratio_mmhg)}`;
-  if (score.shunt_pct == null) return ratio;
-  return `Shunt ${number(score.shunt_pct)}% (${number(score.shunt_pct_lo)}–${number(score.shunt_pct_hi)}) · ${ratio}`;
-}
-
-function trend(bed) {
-  const [name] = keyColumns(bed);
-  const names = name === "do2i" ? [name, "target_do2i"] : [name];
-  const startMs = now() - TREND_MS;
-  const recent = (column) =>
-    bed.trend.time_ms
-      .map((timeMs, at) => [timeMs, bed.trend[column][at]])
-      .filter(([timeMs, value]) => timeMs >= startMs && value !== null);
-  const own = recent(name).map(([, value]) => value);
-  const { label, colour } = state.legend.columns[name];
-  if (!own.length) return h("div.trend", h("small", `No ${label} since ${moment(startMs, now())}`));
-
-  // A floor under the span keeps noise from looking like a trend.
-  const all = names.flatMap(recent).map(([, value]) => value);
-  const [low, high] = [Math.min(...all), Math.max(...all)];
-  const span = Math.max(high - low, 0.15 * high, 1);
-  const path = (column) =>
-    recent(column).map(([timeMs, value], at, points) => {
-      const point = `${((100 * (timeMs - startMs)) / TREND_MS).toFixed(1)} ${(50 - (88 * (value - (low + high) / 2)) / span).toFixed(1)}`;
-      return at && timeMs - points[at - 1][0] <= MINUTE_MS ? `L${point}` : `M${point}h0`;
-    }).join("");
-  return h("div.trend", { vars: { ink: colour } },
-    h("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" },
-      names.map((column) => h("path", { class: column !== name && "target", d: path(column) }))),
-    h("small", `${label}, last hour: ${number(Math.min(...own))}–${number(Math.max(...own))}`));
+/** Nobody scrolls a wall, so it says what is out of sight. */
+function below(beds) {
+  const alerting = beds.filter((bed) => bed.alerts.length > 0);
+  const priority = alerting[0]?.alerts[0].priority;
+  const onclick = () => scrollBy(0, 0.75 * innerHeight);
+  return h("div.below", beds.length > 0 && h("button", { class: priority, onclick },
+    `▼ ${counted(beds.length, "more bed")} below, `, priority ? `${alerting.length} with alerts ${MARKS[priority]}` : "with no alerts"));
 }

@@ -49,6 +49,9 @@ export function moment(time, nowMs) {
   return day(time) === day(nowMs) ? clock(time) : `${day(time)} ${clock(time)}`;
 }
 
+/** Where there is room for only one of them. */
+export const clockOrDay = (time, nowMs) => (nowMs - time < 20 * 60 * MINUTE_MS ? clock(time) : day(time));
+
 /** The monitor knows no time zone, so its messages give times in UTC. */
 export const localTimes = (text, nowMs) =>
   text.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, (time) => (Number.isNaN(Date.parse(time)) ? time : moment(time, nowMs)));
@@ -81,5 +84,5 @@ export const bedName = (bed) => bed.case.bed ?? bed.patient;
 
 export function modelOrigin(version) {
   const origin = version.includes("-simulated-") ? "Fitted to simulation only" : "A site's own fit";
-  return `${origin}; never validated on patients. ${version}`;
+  return `${origin}; never validated on patients.`;
 }
