@@ -64,6 +64,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     partitions: _Count = 4
     replicas: _Count | None = None
     retention_days: Annotated[int, Meta(ge=2)] = 14
+    keep_results_days: Annotated[int, Meta(ge=2)] | None = None
     session_timeout_s: _Count = 6
     checkpoint_s: _Count = 300
 

@@ -1,6 +1,7 @@
 """`export`: the journal out, as events."""
 
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,7 +12,6 @@ from oxywatch.cli.progress import progress_bar
 from oxywatch.errors import InputError
 
 if TYPE_CHECKING:
-    from oxywatch.monitor.events import Frame
     from oxywatch.streams.subject import Subject
 
 Patient = Annotated[str | None, typer.Option(help="One patient: in every run, unless --run.")]
@@ -40,40 +40,37 @@ def export(
     ] = False,
 ) -> None:
     """Write the journal of a patient or a run as events, which `score` reads."""
-    import msgspec
-
     from oxywatch.monitor.times import rfc3339
-    from oxywatch.replay.event_files import write_events
-    from oxywatch.replay.export import exported_events
-    from oxywatch.replay.journals import as_scored, journalled
+    from oxywatch.replay.export import Export
+    from oxywatch.replay.journals import gather
     from oxywatch.settings import load_settings
 
-    subject = chosen(run, patient)
-    with progress_bar() as report:
-        found = journalled(load_settings(), configured_kit(), subject, report)
-    if found.expired_before_ms:
-        print(
-            f"oxywatch: input from before {rfc3339(found.expired_before_ms)} has expired, "
-            "so a stay that began earlier is incomplete.",
-            file=sys.stderr,
-        )
-    if not found.frames:
-        raise InputError(f"the journal holds nothing of {subject}")
-    frames = found.frames if pending else list(map(as_scored, found.frames))
-    if left_out := _size(found.frames) - _size(frames):
-        print(
-            f"oxywatch: {left_out} values and events are not yet due; --pending includes them.",
-            file=sys.stderr,
-        )
-    events = exported_events(frames)
-    if out:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        out.touch(mode=0o600)
-        write_events(events, out)
-    else:
-        sys.stdout.buffer.writelines(msgspec.json.encode(event) + b"\n" for event in events)
-    print(f"{len(frames)} patients exported.", file=sys.stderr)
-
-
-def _size(frames: list["Frame"]) -> int:
-    return sum(len(frame.samples) + len(frame.events) for frame in frames)
+    subject, settings = chosen(run, patient), load_settings()
+    with closing(Export(configured_kit(), subject, pending=pending)) as found:
+        with progress_bar() as report:
+            expired_ms = gather(found, settings, subject, report)
+        if expired_ms:
+            lost = (
+                "its input" if settings.kafka else "its samples, but not its case or other events"
+            )
+            print(
+                f"oxywatch: the journal from before {rfc3339(expired_ms)} has expired, "
+                f"so an earlier part of a stay lacks {lost}.",
+                file=sys.stderr,
+            )
+        if not found.patients:
+            raise InputError(f"the journal holds nothing of {subject}")
+        if found.left_out:
+            print(
+                f"oxywatch: {found.left_out} values and events are not yet due; "
+                "--pending includes them.",
+                file=sys.stderr,
+            )
+        if out:
+            out.parent.mkdir(parents=True, exist_ok=True)
+            out.touch(mode=0o600)
+            with out.open("wb") as file:
+                file.writelines(found.lines())
+        else:
+            sys.stdout.buffer.writelines(found.lines())
+    print(f"{found.patients} patients exported.", file=sys.stderr)

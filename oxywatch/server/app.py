@@ -81,10 +81,13 @@ def listen(address: str, port: int, access: Access | None = None) -> socket.sock
     (access or Access(None)).check_bind(ip)
     family = socket.AF_INET6 if ip.version == 6 else socket.AF_INET
     try:
-        return socket.create_server((str(ip), port), family=family)
+        listener = socket.create_server((str(ip), port), family=family)
     except OSError as error:
         reason = error.strerror.partition(" (")[0] if error.strerror else error
         raise InputError(f"cannot listen on port {port}: {reason}. Try another --port") from None
+    # Connections inherit it. Without it, each answer's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 class Server(uvicorn.Server):

@@ -34,7 +34,9 @@ CREATE TABLE IF NOT EXISTS patients (
     sequence INTEGER NOT NULL, written_ms INTEGER NOT NULL,
     PRIMARY KEY (run, patient)
 ) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS set_backs (
+"""
+_SET_BACKS = """
+CREATE TABLE IF NOT EXISTS {place}.set_backs (
     run TEXT NOT NULL, patient TEXT NOT NULL, sequence INTEGER NOT NULL, time_ms INTEGER NOT NULL,
     PRIMARY KEY (run, patient, sequence)
 ) WITHOUT ROWID;
@@ -172,8 +174,12 @@ class RowStore:
         query = "SELECT run, patient FROM patients UNION SELECT run, patient FROM stays"
         return self._select(query)
 
-    def has(self, run: str, patient: str) -> bool:
-        return bool(self._select("SELECT 1 FROM stays WHERE run = ? AND patient = ?", run, patient))
+    def named(self, run: str, start: str) -> list[str]:
+        """The stays of any age whose names start so."""
+        query = (
+            "SELECT patient FROM stays WHERE run = ? AND patient BETWEEN ?2 AND ?2 || char(1114111)"
+        )
+        return [patient for (patient,) in self._select(query, run, start)]
 
     def stays(self) -> list[KeptStay]:
         with self._lock:
@@ -238,7 +244,7 @@ class RowStore:
     def _index_stays(self, place: str) -> None:
         """Adds what format 1 lacked, in one transaction, so that an interruption undoes it all."""
         with self.transaction() as db:
-            schema = stay_index.SCHEMA + packed_minutes.SCHEMA
+            schema = _SET_BACKS + stay_index.SCHEMA + packed_minutes.SCHEMA
             db.executescript("BEGIN;" + schema.format(place=place))
             query = (
                 "SELECT name, time_ms FROM results "

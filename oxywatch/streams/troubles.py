@@ -13,7 +13,7 @@ from oxywatch.streams.skipped_codes import SkippedCodes
 
 TROUBLES_FILE = "troubles.json"
 
-TroubleKind = Literal["webhook", "cdi", "clock", "workers"]
+TroubleKind = Literal["webhook", "cdi", "clock", "workers", "disk"]
 TROUBLE_KINDS: tuple[str, ...] = get_args(TroubleKind)
 
 

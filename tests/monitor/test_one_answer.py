@@ -1,7 +1,9 @@
 """Frame cuts, restarts, duplicates and order of arrival, on seeded and unruly stays."""
 
+import json
 import random
 import tracemalloc
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -18,7 +20,7 @@ from oxywatch.monitor.journal import Entry, Selection
 from oxywatch.monitor.results import Results
 from oxywatch.monitor.tables import TABLES
 from oxywatch.monitor.times import DAY_MS, MINUTE_MS, parse_ms
-from oxywatch.replay.export import Export, exported_events
+from oxywatch.replay.export import Export
 from oxywatch.replay.player import Player
 from oxywatch.replay.recording import Recording, from_events
 from oxywatch.replay.scoring import last_revisions, score
@@ -247,6 +249,12 @@ def test_a_newer_stored_format_is_refused():
         Engine.restore(kit(), [newer])
 
 
+def exported(export):
+    with closing(export):
+        export.end_partition()
+        return list(map(json.loads, export.lines()))
+
+
 @pytest.mark.parametrize("seed", SEEDS[:4])
 def test_score_on_an_exported_live_journal_gives_every_row(seed):
     rng, engine, results = random.Random(seed), Engine(kit()), Results()
@@ -262,7 +270,7 @@ def test_score_on_an_exported_live_journal_gives_every_row(seed):
             export.add(entry)
             results.extend(engine.advance(entry))
 
-    assert tables(scored(list(exported_events(export.frames())))) == tables(last_revisions(results))
+    assert tables(scored(exported(export))) == tables(last_revisions(results))
 
 
 def test_a_forgotten_patient_leaves_no_state_and_no_export():
@@ -275,7 +283,7 @@ def test_a_forgotten_patient_leaves_no_state_and_no_export():
         export.add(entry)
 
     assert list(engine.lanes) == [("live", "p2")]
-    assert [frame.patient for frame in export.frames()] == ["p2"]
+    assert {each["patient"] for each in exported(export)} == {"p2"}
 
 
 def test_a_gas_that_crashes_scoring_costs_that_gas_alone(monkeypatch):

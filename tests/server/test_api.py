@@ -278,3 +278,9 @@ def test_a_failure_is_logged_without_the_patient(client, unit, caplog):
         assert client.get("api/ward").status_code == 500
     assert "ValueError" in caplog.text
     assert "secret-p1" not in caplog.text
+
+
+def test_a_connection_sends_small_writes_at_once():
+    listener = listen("127.0.0.1", 0)
+    with listener, socket.create_connection(listener.getsockname()), listener.accept()[0] as taken:
+        assert taken.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)

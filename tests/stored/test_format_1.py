@@ -8,6 +8,8 @@ import asyncio
 import json
 import lzma
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -21,10 +23,12 @@ from oxywatch.monitor.engine import Engine
 from oxywatch.monitor.intake import Intake
 from oxywatch.monitor.tables import TABLES
 from oxywatch.monitor.times import parse_ms
-from oxywatch.replay.export import exported_events
-from oxywatch.replay.journals import journalled
+from oxywatch.replay.export import Export
+from oxywatch.replay.journals import gather
 from oxywatch.settings import Settings, load_settings
-from oxywatch.streams.embedded.database import FILE_NAME
+from oxywatch.streams.embedded import old_journal
+from oxywatch.streams.embedded.database import FILE_NAME, Database
+from oxywatch.streams.embedded.past import EmbeddedPast
 from oxywatch.streams.kafka.entries import packed_entries
 from oxywatch.streams.kafka.fetches import Fetch
 from oxywatch.streams.kafka.log import Message, open_log
@@ -51,6 +55,33 @@ def test_a_bypass_carries_on_from_the_embedded_store(folder):
     assert_carried_on(play(folder, STORED_UNTIL, END + 1))
 
 
+def test_its_stays_are_listed_with_no_change_to_it_and_alike_once_it_is_upgraded(folder):
+    stays = EmbeddedPast(folder).stays()
+    assert (folder / FILE_NAME).read_bytes() == stored("format_1.sqlite.xz")
+    assert [(stay.patient, stay.first_ms) for stay in stays] == [
+        (patient, parse_ms(at(0))) for patient in ("p1", "p2")
+    ]
+
+    Database(folder).close()
+    assert EmbeddedPast(folder).stays() == stays
+
+
+def test_an_upgrade_that_is_killed_half_way_is_done_again(folder):
+    stays = EmbeddedPast(folder).stays()
+    script = (
+        "import os, pathlib, sys\n"
+        "from oxywatch.streams import stay_index\n"
+        "from oxywatch.streams.embedded.database import Database\n"
+        "stay_index.name_beds = lambda *_: os.kill(os.getpid(), 9)\n"
+        "Database(pathlib.Path(sys.argv[1]))"
+    )
+    assert subprocess.run([sys.executable, "-c", script, folder]).returncode == -9
+
+    Database(folder).close()
+    assert EmbeddedPast(folder).stays() == stays
+    assert_carried_on(play(folder, STORED_UNTIL, END + 1))
+
+
 def test_an_old_checkpoint_is_not_left_unpacked(folder):
     with closing(sqlite3.connect(folder / FILE_NAME)) as db:
         pieces = [piece for (piece,) in db.execute("SELECT piece FROM checkpoint")]
@@ -59,7 +90,12 @@ def test_an_old_checkpoint_is_not_left_unpacked(folder):
     assert sum(map(len, Engine.restore(kit(), pieces).snapshot())) < 60_000
 
 
-def test_the_whole_journal_exports_as_it_was_sent(folder):
+@pytest.mark.parametrize("packed", [False, True])
+def test_the_whole_journal_exports_as_it_was_sent(folder, packed):
+    if packed:
+        with closing(Database(folder)) as database:
+            assert database.write(old_journal.pack_oldest, 0)
+
     def plain(events):
         return sorted(
             (parse_ms(e["time"]), e["patient"], e["type"], name, str(value).removesuffix(".0"))
@@ -68,10 +104,12 @@ def test_the_whole_journal_exports_as_it_was_sent(folder):
             if name not in ("time", "received", "patient", "type", "limits")
         )
 
-    frames = journalled(Settings(data_dir=folder), kit(), Subject("live")).frames
+    with closing(Export(kit(), Subject("live"), pending=True)) as export:
+        gather(export, Settings(data_dir=folder), Subject("live"))
+        exported = list(map(json.loads, export.lines()))
     sent = [each for _, events in arrivals(0, STORED_UNTIL) for each in events]
 
-    assert plain(exported_events(frames)) == plain(sent)
+    assert plain(exported) == plain(sent)
 
 
 @pytest.mark.parametrize("start", ["checkpoint", "journal"])

@@ -53,7 +53,7 @@ def test_a_shelved_stay_reads_as_before_and_can_go_on(store):
     put(store, minutes)
     shelve(store)
 
-    assert (store.patients("live"), store.after(0), store.has("live", "p1")) == ({}, [], True)
+    assert (store.patients("live"), store.after(0), store.named("live", "p")) == ({}, [], ["p1"])
     assert store.read("live", "p1", "minutes") == minutes
     for last in (0, 1, 81, 441, 900):
         assert store.read("live", "p1", "minutes", last) == minutes[max(800 - last, 0) :]

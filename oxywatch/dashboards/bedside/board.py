@@ -76,7 +76,10 @@ class Board:
         )
 
     def bed(self, run: str, patient: str) -> Bed | None:
-        return next((bed for bed in self._current(run)[0] if bed.patient == patient), None)
+        """Of any stay that is kept, though it may have left the ward's list long ago."""
+        beds, now_ms = self._current(run)
+        listed = next((bed for bed in beds if bed.patient == patient), None)
+        return listed or read_bed(self.host.rows, run, patient, 0, now_ms)
 
     def _readings(self, run: str, patient: str) -> dict[str, DatedValue]:
         """The monitor alone decides how long a held signal stands."""

@@ -22,9 +22,16 @@ Draft = dict[str, Any]
 
 
 class Stays:
-    def __init__(self, known: Callable[[str], int] | None = None) -> None:
-        """`known` says how much a server knows of a stay: 0 for nothing. A file gives none."""
-        self._known = known
+    def __init__(
+        self,
+        known: Callable[[str], int] | None = None,
+        look_up: Callable[[str], None] | None = None,
+    ) -> None:
+        """`known` says how much a server knows of a stay: 0 for nothing. A file gives none.
+
+        `look_up` hears of each new record, and may `discharge` and `recall` its stays of long ago.
+        """
+        self._known, self._look_up = known, look_up
         self._stays: dict[str, list[str]] = {}
         """Of each record that has any but its first, the oldest first."""
         self._discharged_ms: dict[str, int] = {}
@@ -138,8 +145,11 @@ class Stays:
     def _hear(self, record: str) -> None:
         if self._known is None:
             return
+        is_new = record not in self._heard
         self._heard.pop(record, None)
         self._heard[record] = None
+        if is_new and self._look_up:
+            self._look_up(record)
         if len(self._heard) > _MAX_RECORDS:
             self._keep_only(list(self._heard)[_MAX_RECORDS // 10 :])
 

@@ -8,7 +8,7 @@ from typing import Literal
 PATIENCE_S = 5
 
 Kind = Literal[
-    "settings", "models", "profiles", "data",
+    "settings", "models", "profiles", "data", "disk",
     "network", "certificate", "login", "permission", "topic", "bucket", "clock",
     "scoring", "workers", "webhook", "cdi", "map", "skipped",
 ]  # fmt: skip

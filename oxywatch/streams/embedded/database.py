@@ -1,19 +1,21 @@
 """The embedded host's file: its journal, its checkpoint and its result rows."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import TypeVar
 
 from oxywatch.errors import InputError, NewerFormatError
 from oxywatch.monitor import journal
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.engine import Engine
-from oxywatch.monitor.events import LIVE
+from oxywatch.monitor.events import LIVE, Who
 from oxywatch.monitor.journal import Entry
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.published import Published
 from oxywatch.monitor.times import parse_ms
+from oxywatch.streams.embedded import old_journal, space
 from oxywatch.streams.rows import RowStore
 
 FILE_NAME = "oxywatch.sqlite"
@@ -23,6 +25,7 @@ _SCHEMA = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
 PRAGMA secure_delete = ON;
+PRAGMA journal_size_limit = 67108864;
 CREATE TABLE IF NOT EXISTS journal (
     number INTEGER PRIMARY KEY AUTOINCREMENT, written_ms INTEGER NOT NULL, entry BLOB NOT NULL
 );
@@ -34,7 +37,10 @@ CREATE TABLE IF NOT EXISTS erasures (
 );
 CREATE TABLE IF NOT EXISTS gaps (end_ms INTEGER PRIMARY KEY, length_ms INTEGER NOT NULL);
 """
+ADDED_IN_FORMAT_2 = f"BEGIN; {old_journal.SCHEMA} {space.SCHEMA} COMMIT;"
 _PAGE = 1_000
+
+T = TypeVar("T")
 
 
 class FolderInUseError(InputError):
@@ -45,6 +51,7 @@ class Database:
     def __init__(self, folder: Path) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         path = folder / FILE_NAME
+        self.folder = folder
         with ExitStack() as opened:
             try:
                 opened.callback(claim(folder).close)
@@ -55,7 +62,7 @@ class Database:
                     db.execute(f"PRAGMA user_version = {FORMAT}")
                 self.rows = opened.enter_context(closing(RowStore(str(path))))
                 with self.rows.transaction() as db:
-                    db.executescript(_SCHEMA)
+                    db.executescript(_SCHEMA + ADDED_IN_FORMAT_2.format(place="main"))
             except sqlite3.Error as error:
                 raise InputError(f"cannot use {path}: {error}") from None
             self.close = opened.pop_all().close
@@ -67,6 +74,18 @@ class Database:
                 db.execute("DELETE FROM gaps WHERE end_ms > ?", (entry.set_back_ms,))
             db.execute("INSERT INTO journal VALUES (NULL,?,?)", (now_ms, journal.encode(entry)))
             self.rows.put(rows, now_ms)
+
+    def write(self, step: Callable[[sqlite3.Connection, int], T], time_ms: int) -> T:
+        """No other process can change what the step reads, as `forget` might, before it writes."""
+        with self.rows.transaction() as db:
+            db.execute("BEGIN IMMEDIATE")
+            return step(db, time_ms)
+
+    def erase(self, who: Who) -> None:
+        """All that outlives the journal."""
+        with self.rows.transaction() as db:
+            old_journal.erase_events(db, who)
+            self.rows.erase(*who)
 
     def note_gap(self, start_ms: int, end_ms: int) -> None:
         """The host did not run for this time, or its clock skipped it."""
@@ -92,6 +111,7 @@ class Database:
         return published
 
     def entries(self, after: int = 0) -> Iterator[Entry]:
+        """Those that are not packed, as none after the checkpoint is."""
         query = "SELECT number, entry FROM journal WHERE number > ? ORDER BY number LIMIT ?"
         while True:
             with self.rows.transaction() as db:
@@ -101,8 +121,8 @@ class Database:
             yield from (journal.decode(entry) for _, entry in page)
             after = page[-1][0]
 
-    def save(self, engine: Engine, keep_from_ms: int) -> None:
-        """Checkpoints an engine that has seen the whole journal, and drops older entries."""
+    def save(self, engine: Engine) -> None:
+        """Checkpoints an engine that has seen the whole journal."""
         pieces = list(engine.snapshot())
         with self.rows.transaction() as db:
             (through,) = db.execute("SELECT coalesce(max(number), 0) FROM journal").fetchone()
@@ -110,11 +130,6 @@ class Database:
             db.executemany(
                 "INSERT INTO checkpoint VALUES (?,?,?)",
                 [(position, through, piece) for position, piece in enumerate(pieces)],
-            )
-            db.execute(
-                "DELETE FROM journal WHERE number < coalesce("
-                "(SELECT number FROM journal WHERE written_ms >= ? ORDER BY number LIMIT 1), ?)",
-                (keep_from_ms, through),
             )
 
     def restore(self, kit: Kit) -> Engine:

@@ -16,8 +16,9 @@ from oxywatch.monitor import journal
 from oxywatch.monitor.engine import Engine
 from oxywatch.monitor.journal import Entry, Selection
 from oxywatch.monitor.kit import Kit
+from oxywatch.streams.embedded import old_journal
 from oxywatch.streams.embedded.database import FILE_NAME, Database, FolderInUseError
-from oxywatch.streams.embedded.visit import visiting
+from oxywatch.streams.embedded.visit import stored_rows, visiting
 from oxywatch.streams.host import wall_ms
 from oxywatch.streams.subject import Subject
 
@@ -28,8 +29,11 @@ _QUICK_VACUUM_BYTES = 100 << 20
 
 
 def stored_patients(folder: Path, subject: Subject) -> set[tuple[str, str]]:
+    with stored_rows(folder) as rows:
+        found = set(rows.everyone())
     with visiting(folder) as db:
-        found = set(db.execute("SELECT run, patient FROM patients"))
+        found.update(old_journal.patients(db))
+        # Whoever is in a packed entry has had something kept.
         query = "SELECT entry FROM journal WHERE instr(entry, ?)"
         for (entry,) in db.execute(query, (_name(subject),)):
             found |= {(frame.run, frame.patient) for frame in journal.decode(entry).frames}
@@ -67,14 +71,13 @@ def drop_requested(database: Database, engine: Engine, now_ms: int) -> list[tupl
     dropped = []
     for number, encoded in requests:
         subject = journal.decode_as(Subject, encoded)
-        with database.rows.transaction() as db:
-            known = {*db.execute("SELECT run, patient FROM patients"), *engine.lanes}
+        known = {*database.rows.everyone(), *engine.lanes}
         covered = [who for who in known if subject.covers(*who)]
         for run in {run for run, _ in covered}:
             entry = Entry(forget=Selection(run, subject.patient))
             database.append(entry, (), now_ms)
             engine.advance(entry)
-        database.save(engine, keep_from_ms=0)
+        database.save(engine)
         for who in covered:
             database.rows.erase(*who)
         with database.rows.transaction() as db:
@@ -100,7 +103,9 @@ def _scrub(db: sqlite3.Connection, *, vacuum: bool) -> bool:
     db.execute("PRAGMA secure_delete = ON")
     query = "SELECT number, subject, through FROM erasures WHERE through IS NOT NULL"
     for number, subject, through in db.execute(query).fetchall():
-        _rewrite_journal(db, journal.decode_as(Subject, subject), through)
+        # In the order in which a running host moves entries, so that none slips past.
+        for clear in (_rewrite_journal, _rewrite_blocks, _erase_kept_events):
+            clear(db, journal.decode_as(Subject, subject), through)
         db.execute("DELETE FROM erasures WHERE number = ?", (number,))
     if vacuum:
         db.execute("VACUUM")
@@ -130,6 +135,36 @@ def _rewrite_journal(db: sqlite3.Connection, subject: Subject, through: int) -> 
             db.execute("BEGIN IMMEDIATE")
             db.executemany("UPDATE journal SET entry = ? WHERE number = ?", rewritten)
         after = page[-1][0]
+
+
+def _rewrite_blocks(db: sqlite3.Connection, subject: Subject, through: int) -> None:
+    query = (
+        "SELECT number, body FROM journal_blocks WHERE number > ? AND number <= ? "
+        "ORDER BY number LIMIT 1"
+    )
+    after, name = 0, _name(subject)
+    while found := db.execute(query, (after, through)).fetchall():
+        [(after, body)] = found
+        block = old_journal.unpacked(body)
+        rewritten = [
+            (
+                n,
+                _without(journal.decode(entry), subject)
+                if n <= through and name in entry
+                else entry,
+            )
+            for n, entry in block
+        ]
+        if rewritten != block:
+            body = old_journal.packed(rewritten)
+            db.execute("UPDATE journal_blocks SET body = ? WHERE number = ?", (body, after))
+
+
+def _erase_kept_events(db: sqlite3.Connection, subject: Subject, through: int) -> None:
+    for who in old_journal.patients(db):
+        if subject.covers(*who):
+            query = "DELETE FROM kept_events WHERE run = ? AND patient = ? AND number <= ?"
+            db.execute(query, (*who, through))
 
 
 def _without(entry: Entry, subject: Subject) -> bytes:

@@ -1,6 +1,7 @@
 """Drives one `Engine` from submitted events and a clock, and journals all that it is given."""
 
 import logging
+import math
 import sqlite3
 import threading
 import traceback
@@ -12,16 +13,17 @@ from pathlib import Path
 from oxywatch.monitor.clock import STEP_MS, Tick
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.engine import Engine
-from oxywatch.monitor.events import LIVE, Frame
+from oxywatch.monitor.events import LIVE, Frame, Who
 from oxywatch.monitor.journal import Entry
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.setting_back import LEAP_MS, LONG_LEAP_MS
-from oxywatch.monitor.times import DAY_MS, HORIZON_MS, MINUTE_MS, rfc3339
+from oxywatch.monitor.times import HORIZON_MS, MINUTE_MS, rfc3339
 from oxywatch.settings import Settings
 from oxywatch.streams.clocks import SteadiedClock, bear_out, steady_ms
 from oxywatch.streams.embedded.database import Database
 from oxywatch.streams.embedded.erasure import drop_requested
 from oxywatch.streams.embedded.past import EmbeddedPast
+from oxywatch.streams.embedded.upkeep import Upkeep
 from oxywatch.streams.host import (
     MAX_LAG_S,
     Health,
@@ -42,6 +44,8 @@ _CLOCK_JUMPED = (
 )
 _IDLE_MS = 10 * MINUTE_MS
 """After this long without a sample, no device is left to speak against the machine's clock."""
+_UPKEEP_S = 0.1
+"""Of each second."""
 
 _logger = logging.getLogger(__name__)
 
@@ -85,6 +89,7 @@ class EmbeddedHost:
         self._saved_ms = self.now_ms()
         self._squared = False
         """Whether the stored alerts are known to be the engine's, under this host's kit."""
+        self._upkeep = Upkeep(self.database, settings, self.readings, self.troubles, self._holds)
         self._fault = ""
         self._closing = threading.Event()
         self._ticker = threading.Thread(target=self._keep_ticking, name="ticker", daemon=True)
@@ -97,7 +102,7 @@ class EmbeddedHost:
         if self._ticker.is_alive():
             self._ticker.join()
         with self._lock:
-            self.checkpoint()
+            self._save()
             self.database.close()
             self.troubles.close()
 
@@ -119,30 +124,21 @@ class EmbeddedHost:
         with self._lock:
             return self._commit(Entry(frames))
 
-    def tick(self) -> None:
+    def tick(self, upkeep_s: float = math.inf) -> None:
+        """Then spends about this long, at most, on any upkeep that is due."""
         with self._lock:
             self._check_clock()
             self._commit(Entry(tick=self._tick(self.now_ms())))
             self._forget()
             if abs(self.now_ms() - self._saved_ms) >= 1000 * self._settings.checkpoint_s:
-                self.checkpoint()
+                self._save()
+        self._upkeep.work(upkeep_s)
 
     def checkpoint(self, keep_ms: int | None = None) -> None:
-        """Saves the state, and drops what is older than `keep_ms`, or else than the retention.
-
-        Age is time for which the host has run, so that no wrong clock can delete anything.
-        """
+        """Saves the state, and drops samples older than `keep_ms`, or else than the retention."""
         with self._lock:
-            self._saved_ms = self.now_ms()
-            keep_ms = self._settings.retention_days * DAY_MS if keep_ms is None else keep_ms
-            try:
-                now_ms = min(self._saved_ms, self._ticked_ms or self._saved_ms)
-                since_ms = self.database.time_before_ms(now_ms, keep_ms)
-                if self._engine:
-                    self.database.save(self._engine, since_ms)
-                self._expire(since_ms)
-            except sqlite3.Error as error:
-                _logger.error("No checkpoint was saved, so a restart will be slower: %s", error)
+            self._save(keep_ms)
+        self._upkeep.work(math.inf)
 
     def health(self) -> Health:
         health = self._scoring_health()
@@ -150,13 +146,19 @@ class EmbeddedHost:
             health = replace(health, message=f"{health.message} The server's clock was set back.")
         return replace(health, troubles=self.troubles.standing)
 
-    def _expire(self, before_ms: int) -> None:
-        """The monitor can hold a silent patient for longer than the retention keeps their rows."""
-        self.readings.forget(erased := self.rows.expire(before_ms))
-        if erased and self._engine:
-            rows = [row for row in self._engine.restated() if (LIVE, row["patient"]) in erased]
-            with self.rows.transaction():
-                self.rows.put(rows, self.now_ms())
+    def _save(self, keep_ms: int | None = None) -> None:
+        self._saved_ms = self.now_ms()
+        try:
+            if self._engine:
+                self.database.save(self._engine)
+        except sqlite3.Error as error:
+            _logger.error("No checkpoint was saved, so a restart will be slower: %s", error)
+        self._upkeep.begin(min(self._saved_ms, self._ticked_ms or self._saved_ms), keep_ms)
+
+    def _holds(self, who: Who) -> bool:
+        """After a failure, until the state is restored, anyone may be held."""
+        with self._lock:
+            return self._engine is None or who in self._engine.lanes
 
     def _scoring_health(self) -> Health:
         lag_s = (self.now_ms() - self._ticked_ms) / 1000
@@ -278,7 +280,7 @@ class EmbeddedHost:
     def _keep_ticking(self) -> None:
         while not self._closing.is_set():
             with suppress(HostUnavailableError):  # `health` reports it, and the next tick retries
-                self.tick()
+                self.tick(_UPKEEP_S)
             self._closing.wait(1 - wall_ms() % 1000 / 1000)
 
 

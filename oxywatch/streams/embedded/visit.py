@@ -1,14 +1,13 @@
 """Opens the embedded store from another process, whether or not its host is running."""
 
 import sqlite3
+import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from oxywatch.errors import InputError
-from oxywatch.monitor import journal
-from oxywatch.monitor.journal import Entry
-from oxywatch.streams.embedded.database import FILE_NAME, refuse_newer
+from oxywatch.streams.embedded.database import ADDED_IN_FORMAT_2, FILE_NAME, refuse_newer
 from oxywatch.streams.rows import RowStore
 
 _BUSY_S = 30
@@ -23,8 +22,11 @@ def visiting(folder: Path) -> Iterator[sqlite3.Connection]:
     try:
         refuse_newer(path)
         with closing(sqlite3.connect(path, timeout=_BUSY_S, isolation_level=None)) as db:
+            if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'sizes'").fetchall():
+                # Only a host upgrades the store. Until then, empty tables stand in.
+                db.executescript(ADDED_IN_FORMAT_2.format(place="temp"))
             yield db
-    except sqlite3.Error as error:
+    except (sqlite3.Error, zlib.error) as error:
         raise InputError(f"cannot use {path}: {error}") from None
 
 
@@ -33,14 +35,3 @@ def stored_rows(folder: Path) -> Iterator[RowStore]:
     """For reading only."""
     with visiting(folder), closing(RowStore(str(folder / FILE_NAME), visitor=True)) as rows:
         yield rows
-
-
-def stored_entries(db: sqlite3.Connection) -> Iterator[Entry]:
-    for (entry,) in db.execute("SELECT entry FROM journal ORDER BY number"):
-        yield journal.decode(entry)
-
-
-def expired_before_ms(db: sqlite3.Connection) -> int | None:
-    """When the oldest entry was written, if retention has removed any before it."""
-    first = db.execute("SELECT number, written_ms FROM journal ORDER BY number LIMIT 1").fetchone()
-    return first[1] if first and first[0] > 1 else None

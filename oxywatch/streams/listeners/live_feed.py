@@ -4,7 +4,7 @@ import json
 import re
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -70,14 +70,31 @@ class LiveFeed:
 
     def _start_again(self) -> None:
         with self._lock:
-            self._feed = Feed(self._codes, stays=Stays(self._how_well_known))
+            self._feed = Feed(self._codes, stays=Stays(self._how_well_known, self._look_up))
             self._looked_ms = None
             self._versions: dict[str, int] = {}
             self._phases: dict[str, tuple[str, str]] = {}
+            self._looking_up = False
 
     def _learn(self) -> None:
-        versions, notes = self._host.rows.patients(LIVE), []
-        for stay in (s for s, version in versions.items() if self._versions.get(s) != version):
+        before, self._versions = self._versions, self._host.rows.patients(LIVE)
+        self._learn_of([s for s, version in self._versions.items() if before.get(s) != version])
+        self._phases = {s: phase for s, phase in self._phases.items() if s in self._versions}
+
+    def _look_up(self, record: str) -> None:
+        """A child who comes back after months must not reopen the stay that is kept from then."""
+        if self._looking_up:
+            return
+        self._looking_up = True
+        try:
+            named = self._host.rows.named(LIVE, record)
+            self._learn_of(stay for stay in named if stay not in self._versions)
+        finally:
+            self._looking_up = False
+
+    def _learn_of(self, stays: Iterable[str]) -> None:
+        notes = []
+        for stay in stays:
             rows = self._host.rows.read(LIVE, stay, "events")
             phases = [(row["what"], row["time"]) for row in rows if row["kind"] == "phase"]
             # Rows may lag behind what this feed has just read, so only a change is news.
@@ -89,8 +106,6 @@ class LiveFeed:
                 (parse_ms(row["time"]), stay, row.get("reason") or row.get("text", ""))
                 for row in own
             ]
-        self._versions = versions
-        self._phases = {stay: phase for stay, phase in self._phases.items() if stay in versions}
         for time_ms, stay, text in sorted(notes):
             self._feed.stays.recall(stay, text, time_ms)
             if probe := _SET_ASIDE.fullmatch(text):
@@ -98,6 +113,8 @@ class LiveFeed:
                     self._feed.probes.set_aside(stay, Probe(*json.loads(probe[1])), time_ms)
 
     def _how_well_known(self, stay: str) -> int:
+        if stay not in self._host.rows.patients(LIVE):
+            return 0
         cases = self._host.rows.read(LIVE, stay, "cases", 1)
         facts = sum(name in case for case in cases for name in ("bed", "circulation", "limits"))
         return (stay in self._versions) + len(cases) + facts

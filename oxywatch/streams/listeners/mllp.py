@@ -105,6 +105,8 @@ class MllpListener:
         else:
             # A feed may be quiet for hours, so only a dead peer loses its place.
             connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+            # Or the second of two acknowledgements in a row would wait 40 ms.
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             if self._tls:
                 connection = self._tls.wrap_socket(
                     connection, server_side=True, do_handshake_on_connect=False

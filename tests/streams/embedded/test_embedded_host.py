@@ -135,16 +135,9 @@ def test_a_late_or_fast_clocked_sample_never_looks_newest_for_longer(unit):
     }
 
 
-def test_retention_drops_old_entries_and_idle_patients_but_no_state(tmp_path):
+def test_retention_drops_old_entries_but_no_state(tmp_path):
     unit = Clocked(tmp_path, retention_days=2)
-    idle = [infant(patient="idle", bed="ICU 2"), *vitals(0, 1, patient="idle")]
-    gone = [
-        each | {"patient": "gone"} for each in (infant(), event("phase", 1, phase="discharged"))
-    ]
-    unit.send(infant(), idle, gone, vitals(600, 4_900, step=600))
-    assert unit.host.rows.patients("live").keys() == {"p1", "idle"}
-    # The monitor still holds this case, so the page must.
-    assert (unit.rows("minutes", "idle"), unit.rows("cases", "idle")[-1]["bed"]) == ([], "ICU 2")
+    unit.send(infant(), vitals(600, 4_900, step=600))
     assert not any(f.events for entry in unit.host.database.entries() for f in entry.frames)
     unit.host.close()
 

@@ -209,3 +209,15 @@ def test_a_stays_visit_is_known_after_a_restart(unit):
 
     assert phases == ["icu"]
     assert f"{FIRST}-2" in unit.host.rows.patients("live")
+
+
+def test_a_child_who_returns_after_weeks_gets_a_new_stay_each_time(unit):
+    for start in (10, 10 * 1_440, 20 * 1_440):
+        assert unit.host.rows.patients("live") == {}
+        Receivers(unit).send(start, adt("A01", start))
+        Receivers(unit).send(start + 1, spo2(start + 1, 95))
+        Receivers(unit).send(start + 3, adt("A03", start + 3))
+        for minute in range(start + 4, start + 9 * 1_440, 700):
+            unit.until(minute)
+
+    assert [column(unit, FIRST + n, "spo2_pct") for n in ("", "-2", "-3")] == [[95]] * 3
