@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from oxywatch.replay.recording import Recording
 
 Inputs = Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Recordings to read.")]
+OptionalInputs = Annotated[
+    list[Path] | None, typer.Argument(metavar="[INPUT]...", help="Recordings to read.")
+]
 
 
 def _option(help_text: str, *names: str, **settings: Any) -> Any:

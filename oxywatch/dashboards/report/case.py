@@ -13,10 +13,12 @@ import numpy as np
 from oxywatch.dashboards.report import charts
 from oxywatch.dashboards.report.attributes import Cells
 from oxywatch.dashboards.report.balance import summarise
-from oxywatch.dashboards.report.documents import clock, provenance, render
+from oxywatch.dashboards.report.documents import clock, render
 from oxywatch.dashboards.report.groups import age_band
 from oxywatch.dashboards.report.measures import COUNTED_RULES, Measurer, Window
 from oxywatch.dashboards.report.record import ReviewedCase, review
+from oxywatch.models.balance.parameters import BalanceModel
+from oxywatch.models.garix.model import Garix
 from oxywatch.monitor.chart.cases import Case
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.derived import MINUTE_NUMBERS
@@ -34,6 +36,8 @@ CASE_EXTRAS = (
     "worst_ten_area",
     "cautions",
     "page",
+    "judged",
+    "limits_profile",
 )
 _LOW_COVERAGE_PCT = 90
 _LONG_GAP_MIN = 5
@@ -72,8 +76,13 @@ def report_record(
     record: ReviewedCase,
     kit: Kit,
     unread: Sequence[Row] = (),
+    *,
+    alone: bool = False,
 ) -> tuple[CaseReport, str]:
-    """The figures, and the page. `unread` is what was rejected before it reached the monitor."""
+    """The figures, and the page. `unread` is what was rejected before it reached the monitor.
+
+    A page that is `alone` has no cohort page or tables beside it.
+    """
     measurer, used = Measurer(record), _cases_used(record)
     gaps, rejected = measurer.gaps(), record.scored.rows("rejected")
     who = {"patient": record.patient, "run": record.run}
@@ -101,6 +110,8 @@ def report_record(
     page = render(
         "report/templates/case.html",
         report=report,
+        record=record,
+        alone=alone,
         cautions=cautions,
         rejected=[*unread, *rejected],
         attributes=attributes.get(record.patient, {}),
@@ -108,7 +119,7 @@ def report_record(
         charts=list(_charts(record, zone, worst, gaps)),
         balance=balance,
         balance_chart=balance and charts.time_chart(record, charts.BALANCE, _whole(record), zone),
-        balance_model=kit.balance.model,
+        balance_model=_origin(record, "balance_model", kit.balance.model),
         worst_minutes=list(_minutes_of(record, worst)) if worst else [],
         alerts=record.scored.rows("alerts"),
         notes=[
@@ -123,7 +134,7 @@ def report_record(
         by_demand=thresholds["o2_supply_low"].enabled,
         fixed=thresholds["o2_do2i_low"].enabled,
         approved_by=record.profile.approved_by,
-        provenance=provenance(kit),
+        provenance=_origin(record, "model", kit.garix),
     )
     return report, page
 
@@ -149,15 +160,22 @@ def _identity(record: ReviewedCase, used: Case, kit: Kit) -> Row:
         row["month"] = row["began"][:7]
     if record.lactates:
         row["record_peak_lactate_mmol_l"] = max(lactate for _, lactate in record.lactates)
-    labels = [label for block in record.scored.minutes for label in block.profile]
     # The digest keeps apart names that a file system would not.
     digest = hashlib.sha256(repr((record.run, record.patient)).encode()).hexdigest()[:10]
     return row | {
         "pump_runs": len(record.pump_runs),
-        "profile": ", ".join(dict.fromkeys(labels)) or record.profile.label,
-        "model": kit.garix.version,
+        "profile": ", ".join(record.profile_labels),
+        "model": _origin(record, "model", kit.garix)["model"],
+        "judged": "at_the_bedside" if record.monitored else "afterwards",
+        "limits_profile": record.profile.label,
         "page": f"cases/case-{re.sub(r'[^A-Za-z0-9]+', '-', record.patient)[:40]}-{digest}.html",
     }
+
+
+def _origin(record: ReviewedCase, column: str, today: Garix | BalanceModel) -> Row:
+    """Stored rows may come from another model than today's, of which only the version is known."""
+    version = next((getattr(block, column) for block in record.scored.minutes), today.version)
+    return {"model": version, "note": today.provenance.note if version == today.version else ""}
 
 
 def _unseen(

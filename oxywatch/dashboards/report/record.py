@@ -1,5 +1,6 @@
 """One finished case: the monitor's rows, with the phase of every minute, sampled or not."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -12,10 +13,10 @@ from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.chart.minutes import Minutes
 from oxywatch.monitor.chart.phases import Timeline
 from oxywatch.monitor.derived import MINUTE_NUMBERS
-from oxywatch.monitor.events import Frame
+from oxywatch.monitor.events import LIVE, Frame, Who
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.times import MINUTE_MS, end_of_recording_ms, parse_ms
-from oxywatch.replay.scoring import Scored, score_patient
+from oxywatch.replay.scoring import Scored, score_patient, whole_chart
 
 
 class Stretch(NamedTuple):
@@ -40,6 +41,23 @@ class ReviewedCase:
     profile: Profile
     lactates: list[tuple[int, float]]
     """The minute of each draw, and its lactate in mmol/L."""
+    stored: bool
+    """Whether the rows are those that a host stored, and not scored again."""
+
+    @property
+    def monitored(self) -> bool:
+        """Whether its alerts were raised at the bedside."""
+        return self.stored and self.run == LIVE
+
+    @property
+    def profile_labels(self) -> list[str]:
+        """Those that gave its rows, which for stored rows need not be `profile`'s."""
+        labels = [label for block in self.scored.minutes for label in block.profile]
+        return list(dict.fromkeys(labels)) or [self.profile.label]
+
+    @property
+    def limits_rejudged(self) -> bool:
+        return self.stored and self.profile_labels != [self.profile.label]
 
     @property
     def case(self) -> Case:
@@ -64,22 +82,29 @@ def own_end_ms(frame: Frame) -> int:
 
 
 def review(frame: Frame, kit: Kit) -> ReviewedCase:
-    scored = score_patient(frame, own_end_ms(frame), kit)
+    """Judges a recording afresh."""
+    scored, chart = score_patient(frame, own_end_ms(frame), kit), whole_chart(frame)
+    return reviewed(frame.who, scored, chart, chart.timeline, kit.profile(chart.history.latest))
+
+
+def reviewed(
+    who: Who,
+    scored: Scored,
+    chart: Chart,
+    timeline_until: Callable[[int], Timeline],
+    profile: Profile,
+    *,
+    stored: bool = False,
+) -> ReviewedCase:
     minute, numbers = np.empty(0, np.int64), np.empty((len(MINUTE_NUMBERS), 0))
     if scored.minutes:
         minute, numbers = scored.minutes[0].minute, scored.minutes[0].numbers.T
 
     # A minute with no sample has no row, and only the timeline can say that it was on bypass.
-    chart = Chart()
-    if len(frame.samples):
-        chart.store.add(frame.samples.by_source())
-    for event in sorted(frame.events, key=lambda event: event.received_ms):
-        if event.type in ("case", "phase", "mark") and not chart.repeats(event):
-            chart.add(event)
     bounds = [event.time_ms // MINUTE_MS for event in chart.of_type("phase")]
     bounds += [*minute[:1].tolist(), *(minute[-1:] + 1).tolist()]
     start, stop = min(bounds, default=0), max(bounds, default=0)
-    timeline = chart.timeline(stop)
+    timeline = timeline_until(stop)
     edges = [*(min(max(span.start, start), stop) for span in timeline.spans), stop]
     stretches = [
         Stretch(first, last, span.phase, span.pump_run * span.pumping)
@@ -93,7 +118,4 @@ def review(frame: Frame, kit: Kit) -> ReviewedCase:
         for gas in scored.rows("gases")
         if "lactate_mmol_l" in gas
     ]
-    profile = kit.profile(chart.history.latest)
-    return ReviewedCase(
-        frame.run, frame.patient, scored, rows, chart, timeline, stretches, profile, lactates
-    )
+    return ReviewedCase(*who, scored, rows, chart, timeline, stretches, profile, lactates, stored)

@@ -1,6 +1,7 @@
 """The phase of care in each minute: declared, or inferred from what is seen."""
 
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 
@@ -68,6 +69,12 @@ class Timeline:
             if phase and (span := self._declared_after(self.spans[-1], start, phase)):
                 self.spans.append(span)
         self._table = np.array([span.placed() for span in self.spans]).T
+
+    def with_spans(self, spans: list[Span]) -> "Timeline":
+        """The same marks and weans, with phases that are known from elsewhere."""
+        other = copy(self)
+        other.spans, other._table = spans, np.array([span.placed() for span in spans]).T
+        return other
 
     def at(self, minute: int) -> Span:
         return next((span for span in reversed(self.spans) if span.start <= minute), self.spans[0])
