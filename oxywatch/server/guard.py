@@ -13,8 +13,8 @@ from oxywatch.monitor.intake import MAX_MESSAGE_BYTES
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 
+_OWN_FILES_ONLY = "default-src 'self'; frame-ancestors 'none'; base-uri 'none'"
 _HEADERS = {
-    "content-security-policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
     "cross-origin-resource-policy": "same-origin",
     "x-content-type-options": "nosniff",
     "referrer-policy": "same-origin",
@@ -38,7 +38,9 @@ class Guard:
             nonlocal started
             if message["type"] == "http.response.start":
                 started = True
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                headers.setdefault("content-security-policy", _OWN_FILES_ONLY)
             await send(message)
 
         if not (refusal := self._refusal(scope["method"], Headers(scope=scope))):

@@ -17,6 +17,14 @@ _CACHED_RUNS = 8
 
 
 @dataclass(frozen=True, slots=True)
+class Playback:
+    start_ms: int
+    end_ms: int
+    speed: float
+    """0 when paused, or at the end."""
+
+
+@dataclass(frozen=True, slots=True)
 class Ward:
     run: str
     kind: Literal["live", "simulation", "replay"]
@@ -34,6 +42,8 @@ class Ward:
     """By patient and signal, when it will have missed its own rhythm if no more comes."""
     clocks: dict[str, dict[str, int]]
     """By patient and source, the seconds that a clock is slow, where it is over a minute out."""
+    playback: Playback | None = None
+    """Of a replay that the page itself can pause and wind."""
 
 
 class _RunCache:

@@ -19,10 +19,14 @@ export const state = {
   user: null,
   signedOut: false,
   notice: "",
+  /** A replay has been asked for another time or speed, and has yet to answer. */
+  winding: false,
 };
 
 let source = null;
 let followed = null;
+/** In a replay with controls, the time and speed from which a new connection goes on. */
+let place = {};
 let triedAt = 0;
 let listener = () => {};
 
@@ -77,8 +81,14 @@ export async function request(path, query = {}, body = undefined) {
 
 export function follow(run) {
   if (run === followed) return;
-  followed = run;
+  [followed, place] = [run, {}];
   Object.assign(state, { ward: null, heardAt: Date.now() });
+  connect();
+}
+
+export function wind(at, speed) {
+  place = { at, speed };
+  state.winding = true;
   connect();
 }
 
@@ -123,7 +133,7 @@ function noteReadings(patient, readings) {
 function connect() {
   source?.close();
   triedAt = Date.now();
-  source = new EventSource(`api/updates?${new URLSearchParams(followed ? { run: followed } : {})}`);
+  source = new EventSource(`api/updates?${new URLSearchParams({ ...(followed && { run: followed }), ...place })}`);
   let first = true;
   source.addEventListener("renew", connect);
   askWhoIsSignedIn();
@@ -149,7 +159,8 @@ function connect() {
     for (const patient of state.beds.keys()) {
       if (!known.has(patient)) [state.beds, state.readings, state.overdueMs].forEach((each) => each.delete(patient));
     }
-    Object.assign(state, { ward, connected: true, heardAt: Date.now() });
+    if (ward.playback) place = { at: ward.now_ms, speed: ward.playback.speed };
+    Object.assign(state, { ward, connected: true, heardAt: Date.now(), winding: false });
     changed();
   };
 }
@@ -167,7 +178,7 @@ export function remembered(path) {
     const mine = held;
     if (mine.bed !== bed && !mine.busy && state.connected) {
       mine.busy = true;
-      request(path, { ...who, ...query }).then(
+      request(path, { ...who, ...query, ...(state.ward.playback && { at: state.ward.now_ms }) }).then(
         (answer) => (Object.assign(mine, { answer, bed, busy: false, error: null }), changed()),
         (error) => {
           Object.assign(mine, { answer: null, error: error.message });

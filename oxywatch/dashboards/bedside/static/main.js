@@ -3,18 +3,25 @@
 import { author } from "./dialog.js";
 import { h, update } from "./dom.js";
 import { admit, setAuthor } from "./forms.js";
-import { canWrite, changed, follow, isLive, listRuns, now, state, watch } from "./link.js";
+import { canWrite, changed, follow, isDisplay, isLive, listRuns, now, state, watch } from "./link.js";
 import { MARKS, address } from "./parts.js";
+import { pastLink, pastScreen, stayLinks } from "./past.js";
 import { patientScreen } from "./patient.js";
+import { replayControls } from "./replay.js";
 import { skippedCodes } from "./skipped.js";
 import { sound, soundIsOn, toggleSound, wantsAttention } from "./sound.js";
 import { wardOrigins, wardScreen } from "./ward.js";
-import { bedName, clock, day, title } from "./words.js";
+import { bedName, clock, day, dotted, title } from "./words.js";
 
 const RUNS_EVERY_MS = 15_000;
 const SCROLL_MS = 150;
 const KINDS = { live: "Live", simulation: "Simulation", replay: "Replay, not live" };
 const TROUBLES = { starting: "Starting", behind: "Not live", down: "Not live" };
+const SCREENS = {
+  ward: () => [wardScreen(), skippedCodes()],
+  patient: (patient, view) => [patientScreen(patient, view), !isDisplay() && stayLinks(patient)],
+  past: pastScreen,
+};
 
 const route = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 const ready = () => state.ward && state.legend;
@@ -24,16 +31,17 @@ let scrolled = null;
 
 function render() {
   queued = false;
-  const { patient, view } = route();
+  const { patient, view, past } = route();
+  const screen = patient ? "patient" : past === undefined ? "ward" : "past";
   const calling = ready() ? callingAlerts() : [];
   document.body.dataset.kind = state.ward?.kind ?? "";
   document.body.dataset.live = isLive();
-  document.body.dataset.screen = patient ? "patient" : "ward";
-  document.title = state.connected ? "oxywatch" : "Disconnected · oxywatch";
-  update(document.querySelector("header"), ready() && bar(patient, calling), trouble(), ...lesserTroubles(), notice(), ready() && pinned(patient));
+  document.body.dataset.screen = screen;
+  document.title = dotted(state.ward?.kind === "replay" && "Replay", !state.connected && "Disconnected", "oxywatch");
+  update(document.querySelector("header"), ready() && [bar(screen, patient, calling), replayControls()], trouble(), ...lesserTroubles(), notice(), ready() && pinned(patient));
   // Before the ward, which takes the room that the header and the footer leave.
-  update(document.querySelector(".origins"), ready() && !patient && wardOrigins().map((text) => `${text} `));
-  update(document.querySelector("main"), ready() && (patient ? patientScreen(patient, view) : [wardScreen(), skippedCodes()]));
+  update(document.querySelector(".origins"), ready() && screen === "ward" && wardOrigins().map((text) => `${text} `));
+  update(document.querySelector("main"), ready() && SCREENS[screen](patient, view));
   // A replay makes no sound, lest it be taken for a patient.
   if (state.ward?.kind !== "replay") {
     sound([...calling.map(({ alert }) => alert.priority), (!isLive() || lesserTroubles().length > 0) && "technical"]);
@@ -46,20 +54,21 @@ function callingAlerts() {
     .flatMap((bed) => bed.alerts.filter((alert) => wantsAttention(alert, now())).map((alert) => ({ bed, alert })));
 }
 
-function bar(patient, calling) {
-  const { kind, run } = state.ward;
-  const elsewhere = patient && calling.find(({ bed }) => bed.patient !== patient);
+function bar(screen, patient, calling) {
+  const { kind, run, playback } = state.ward;
+  const elsewhere = screen !== "ward" && calling.find(({ bed }) => bed.patient !== patient);
   const onchange = ({ target }) => (location.hash = new URLSearchParams({ run: target.value }));
   return h("div.bar-top", { key: "bar" },
     h("a.brand", { href: address(), "aria-label": "oxywatch" }, h("img", { src: "static/icon.svg", alt: "" }), h("span", "oxywatch")),
-    patient && h("a.button", { key: "back", href: address() }, "‹ Ward"),
+    screen !== "ward" && h("a.button", { key: "back", href: address() }, "‹ Ward"),
     (kind !== "live" || isLive()) && h("span.kind", { key: "kind" }, KINDS[kind]),
-    state.runs.length > 1 && h("select", { key: run, "aria-label": "Run", onchange },
+    state.runs.length > 1 && !playback && h("select", { key: run, "aria-label": "Run", onchange },
       state.runs.map((name) => h("option", { key: name, value: name, selected: name === run }, name))),
     h("span.gap"),
     elsewhere && h("a.button.elsewhere", { key: elsewhere.alert.id, class: elsewhere.alert.priority, href: address(elsewhere.bed.patient) },
       h("span", `${MARKS[elsewhere.alert.priority]} ${bedName(elsewhere.bed)}`, h("span.what", `: ${title(elsewhere.alert.rule)}`))),
-    !patient && canWrite() && h("button", { key: "admit", onclick: admit }, "Admit"),
+    screen === "ward" && !isDisplay() && pastLink(),
+    screen === "ward" && canWrite() && h("button", { key: "admit", onclick: admit }, "Admit"),
     state.user && signedIn(state.user),
     !state.user && canWrite() && h("button.author", { key: "author", onclick: setAuthor }, author() || "Your name"),
     kind !== "replay" && h("button", { key: "sound", class: calling.length > 0 && !soundIsOn() ? "muted" : "", "aria-pressed": String(soundIsOn()), onclick: () => (toggleSound(), changed()) },

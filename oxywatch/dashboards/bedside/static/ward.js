@@ -3,13 +3,12 @@
 import { card, origins } from "./card.js";
 import { h } from "./dom.js";
 import { fit } from "./fit.js";
-import { isDisplay, state } from "./link.js";
-import { MARKS, address } from "./parts.js";
+import { state } from "./link.js";
+import { MARKS } from "./parts.js";
 import { keptStill } from "./still.js";
 import { counted } from "./words.js";
 
 const BEDS_SHOWN = 200;
-const DEPARTED_SHOWN = 50;
 /** These match `ward.css`. */
 const [MARGIN_REM, BELOW_REM] = [0.3, 2.4];
 
@@ -18,16 +17,12 @@ const inCare = () => keptStill("beds", state.ward.order).map((patient) => state.
 export const wardOrigins = () => [...new Set(inCare().slice(0, BEDS_SHOWN).flatMap(origins).filter(Boolean))].sort();
 
 export function wardScreen() {
-  const { departed, health, kind } = state.ward;
+  const { health, kind } = state.ward;
   const beds = inCare();
   const hint = kind === "live" ? "A bed appears once it is admitted, or its first minute of data closes." : "";
   return [
     beds.length ? wall(beds) : h("p.empty", health.state === "starting" ? "Starting…" : `No patients. ${hint}`),
     beds.length > BEDS_SHOWN && h("p.empty", `Not shown: ${counted(beds.length - BEDS_SHOWN, "less urgent bed")}.`),
-    departed.length > 0 && !isDisplay() && h("details.departed",
-      h("summary", `Discharged or long silent (${departed.length})`),
-      departed.slice(0, DEPARTED_SHOWN).map((patient) =>
-        h("a.button", { key: patient, href: address(patient) }, patient))),
   ];
 }
 

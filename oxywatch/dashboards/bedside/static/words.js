@@ -31,11 +31,13 @@ const TERMS = {
 };
 const CLOCK = new Intl.DateTimeFormat([], { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
 const DAY = new Intl.DateTimeFormat([], { day: "numeric", month: "short" });
+const YEAR = new Intl.DateTimeFormat([], { day: "numeric", month: "short", year: "numeric" });
 
 export const number = (value, decimals = 0) => (value == null ? DASHES : value.toFixed(decimals).replace(/^-(?=[0.]+$)/, ""));
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const clock = (time) => CLOCK.format(new Date(time));
 export const day = (time) => DAY.format(new Date(time));
+export const dated = (time) => `${YEAR.format(new Date(time))} ${clock(time)}`;
 export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
 
 /** A rule's or a mark's name. */

@@ -1,0 +1,50 @@
+"""Recordings, scored once into an embedded store, for each page to play at its own pace."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from oxywatch.dashboards.bedside.replays import SPEED, Replay
+from oxywatch.dashboards.report.record import own_end_ms
+from oxywatch.errors import InputError
+from oxywatch.replay.player import restaged
+from oxywatch.replay.recording import Recording
+from oxywatch.streams.embedded.host import EmbeddedHost
+from oxywatch.streams.host import Health, Receipt, Veto, wall_ms
+
+RUN = "recording"
+
+
+class RecordedHost:
+    def __init__(
+        self,
+        embedded: EmbeddedHost,
+        recording: Recording,
+        progress: Callable[[str, float], None] = lambda step, fraction_done: None,
+    ) -> None:
+        self.run, self.rows, self.readings = RUN, embedded.rows, embedded.readings
+        self.troubles, self.past, self.close = embedded.troubles, embedded.past, embedded.close
+        frames = restaged(recording, RUN).frames if recording.frames else []
+        self.rejected = len(recording.rejected)
+        for done, frame in enumerate(frames, 1):
+            whole = replace(frame, clock_ms=own_end_ms(frame), last=True)
+            self.rejected += len(embedded.play([whole]))
+            progress("Scoring", done / len(frames))
+        if not (stays := self.past.stays()):
+            raise InputError("there is no case to play")
+        self.replay = Replay.of_run(RUN, self.past, stays)
+        self._started_ms = wall_ms()
+
+    def start(self) -> None:
+        self._started_ms = wall_ms()
+
+    def now_ms(self) -> int:
+        """For a program that asks for the ward and names no time. A page keeps its own."""
+        played_ms = SPEED * (wall_ms() - self._started_ms)
+        return self.replay.next_shown_ms(self.replay.start_ms + played_ms)
+
+    def submit(self, message: bytes, source: str, veto: Veto | None = None) -> Receipt:
+        raise InputError("a recording cannot be changed")
+
+    def health(self) -> Health:
+        return Health("live")
