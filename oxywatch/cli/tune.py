@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 @reads_recordings
 def tune(
     inputs: Inputs,
-    out: Annotated[Path | None, typer.Option(help="A folder for the page and tables.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="A folder for the page, tables and profiles.")
+    ] = None,
     profile: Annotated[
         list[Path] | None, typer.Option(help="A candidate profile. Repeatable.")
     ] = None,
@@ -36,7 +38,10 @@ def tune(
     attributes: Attributes = None,
     key: Key = None,
     outcome: Annotated[
-        str | None, typer.Option(help="That CSV's outcome column, if it has several.")
+        str | None, typer.Option(help='Its outcome column, or a cut of one: "ICU days>7".')
+    ] = None,
+    adjust: Annotated[
+        list[str] | None, typer.Option(help="A column to adjust for, besides STAT or RACHS.")
     ] = None,
     held_out: Annotated[
         float, typer.Option(min=0, max=1, help="The share of cases kept out of the choice.")
@@ -44,35 +49,40 @@ def tune(
     *,
     options: ReadOptions,
 ) -> None:
-    """Run candidate alert profiles over past cases, and compare what they raise."""
-    from oxywatch.dashboards.report.attributes import find_column, read_attributes
+    """Run candidate alert profiles over past cases, and relate deficit to outcomes."""
+    from oxywatch.dashboards.report.attributes import join, read_attributes
     from oxywatch.dashboards.report.documents import refuse_to_overwrite
+    from oxywatch.dashboards.tuning.adoption import earlier_drafts
     from oxywatch.dashboards.tuning.candidates import compared_rules, line_up
-    from oxywatch.dashboards.tuning.study import FILES, TuningPlan, run_study, write_study
+    from oxywatch.dashboards.tuning.outcome import roles
+    from oxywatch.dashboards.tuning.pages import FILES, write_study
+    from oxywatch.dashboards.tuning.study import TuningPlan, run_study
 
+    if not (profile or do2i or delay or attributes):
+        raise InputError("name something to compare: --profile, --do2i 280,340 or --outcomes")
     if out:
-        refuse_to_overwrite([*inputs, *(attributes or [])], out, FILES)
+        given = [*inputs, *(attributes or []), *(profile or []), *filter(None, [baseline])]
+        drafts = [str(path.relative_to(out)) for path in earlier_drafts(out)]
+        refuse_to_overwrite(given, out, [*FILES, *drafts])
     tables = [read_attributes(path, key) for path in attributes or []]
-    columns = [name for table in tables for name in table.columns]
-    if outcome and not columns:
-        raise InputError("--outcome names a column of a CSV; give the file with --outcomes")
-    if len(columns) > 1 and not outcome:
-        raise InputError(f"choose the --outcome from {', '.join(columns)}")
-    outcome = find_column(outcome or columns[0], columns) if columns else None
+    outcome, classes = roles(tables, outcome, adjust or [])
 
     load_kit = partial(configured_kit, baseline)
     kit, others = load_kit(), [configured_kit(path).profiles for path in profile or []]
     candidates = line_up(kit.profiles, others, _numbers("--do2i", do2i), _numbers("--delay", delay))
-    plan = TuningPlan(candidates, compared_rules(candidates, rule or []), held_out, tables, outcome)
+    rules = compared_rules(candidates, rule or [])
+    plan = TuningPlan(candidates, rules, held_out, outcome, classes)
     with reading(inputs, options) as recording:
         if not recording.frames:
             raise InputError("there is no case to compare on")
+        joined = join(tables, [frame.patient for frame in recording.frames])
         with progress_bar() as progress:
-            study = run_study(recording, load_kit, plan, progress)
+            study = run_study(recording, load_kit, plan, joined, progress)
         _print(study)
         print(*study.notes, f"{study.rejected} rejected.", sep="\n", file=sys.stderr)
         if out:
-            write_study(study, kit, recording.failures, out)
+            if chosen := write_study(study, kit, recording.failures, out):
+                print(f"The chosen profile, ready for approval: {chosen}", file=sys.stderr)
             print(f"Comparison: {out / 'index.html'}", file=sys.stderr)
 
 
@@ -101,4 +111,9 @@ def _print(study: "TuningStudy") -> None:
             line += "  {auroc:.2f} ({auroc_lo:.2f} to {auroc_hi:.2f})".format_map(held)
         elif study.outcomes:
             line += "  too few cases"
-        print(line + ("  best on tuning cases" if row["candidate"] == study.chosen else ""))
+        chosen = study.choice and study.choice.candidate == row["candidate"]
+        print(line + ("  best on tuning cases" if chosen else ""))
+    if study.choice:
+        print(study.choice.reason)
+    if study.finding:
+        print(*study.finding)

@@ -68,7 +68,7 @@ class PatientState(msgspec.Struct):
         return self.run, self.patient
 
     def working_copy(self) -> "PatientState":
-        return _copied(self)
+        return copied(self)
 
     def mark_stale(self, time_ms: int) -> None:
         """Notes that what is known of this time has changed."""
@@ -123,12 +123,12 @@ class PatientState(msgspec.Struct):
         self.alerts.forget(before_ms)
 
 
-def _copied(part: _Part) -> _Part:
+def copied(part: _Part) -> _Part:
     duplicate = copy(part)
     for name in part.__struct_fields__:
         value = getattr(part, name)
         if isinstance(value, list | dict):
             setattr(duplicate, name, value.copy())
         elif isinstance(value, msgspec.Struct) and not value.__struct_config__.frozen:
-            setattr(duplicate, name, _copied(value))
+            setattr(duplicate, name, copied(value))
     return duplicate

@@ -6,7 +6,7 @@ import numpy as np
 
 from oxywatch.models.oxygen import Column
 
-_Z = 1.959964
+Z_95 = 1.959964
 
 
 class Estimate(NamedTuple):
@@ -17,8 +17,8 @@ class Estimate(NamedTuple):
 
 def proportion(count: int, total: int) -> Estimate:
     """With Wilson's score interval."""
-    centre = (count + _Z**2 / 2) / (total + _Z**2)
-    half = _Z * (count * (total - count) / total + _Z**2 / 4) ** 0.5 / (total + _Z**2)
+    centre = (count + Z_95**2 / 2) / (total + Z_95**2)
+    half = Z_95 * (count * (total - count) / total + Z_95**2 / 4) ** 0.5 / (total + Z_95**2)
     return Estimate(count / total, max(centre - half, 0.0), min(centre + half, 1.0))
 
 
@@ -35,6 +35,6 @@ def auroc(with_outcome: Column, without: Column) -> Estimate:
     true = np.linspace(0, 1, 10_001)
     spread = 1 + ((m + n) / 2 - 1) * ((1 - true) / (2 - true) + true / (1 + true))
     plausible = np.append(
-        true[(area - true) ** 2 <= _Z**2 * true * (1 - true) * spread / (m * n)], area
+        true[(area - true) ** 2 <= Z_95**2 * true * (1 - true) * spread / (m * n)], area
     )
     return Estimate(area, float(plausible.min()), float(plausible.max()))

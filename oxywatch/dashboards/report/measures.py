@@ -47,12 +47,24 @@ class _AsMeasured(Watch):
         return True
 
 
+def carried_by_pump(record: ReviewedCase) -> Flags:
+    """The rows of whole-body bypass, but for those in which the heart did part of the work."""
+    rows = record.rows
+    carried = np.zeros(len(rows.minute), np.bool_)
+    for number, run in record.pump_runs.items():
+        own = rows.placing.pump_run == number
+        columns = rows.minute[own], rows["do2i"][own], rows.placing.phase[own]
+        carried[own] = pump_alone(*columns, run[0].start)
+    return carried
+
+
 class Measurer:
     def __init__(self, record: ReviewedCase) -> None:
         self.record, self.rows = record, record.rows
         on_bypass = self.rows.placing.phase == PHASES.index("bypass")
         self.shortfall = np.where(on_bypass, self.rows["target_do2i"] - self.rows["do2i"], np.nan)
         self.nirs_pct = np.fmin.reduce([self.rows[name] for name in CEREBRAL_NIRS])
+        self.carried = carried_by_pump(record)
         self.verdicts = dict(self._verdicts())
 
     def measure(self, stretches: list[Stretch]) -> Row:
@@ -176,12 +188,7 @@ class Measurer:
 
     def _nadir(self, stretches: list[Stretch]) -> Row:
         rows, inside = self.rows, self._inside(stretches)
-        carried = np.zeros(len(rows.minute), np.bool_)
-        for run in self.record.pump_runs.values():
-            own = self._inside(run)
-            columns = rows.minute[own], rows["do2i"][own], rows.placing.phase[own]
-            carried[own] = pump_alone(*columns, run[0].start)
-        at = nadir(rows["do2i"], inside & carried)
+        at = nadir(rows["do2i"], inside & self.carried)
         if at is None:
             return {}
         row = {

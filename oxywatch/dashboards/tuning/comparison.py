@@ -5,12 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from oxywatch.dashboards.report.answers import as_number
-from oxywatch.dashboards.report.attributes import Joined, find_column
 from oxywatch.dashboards.report.intervals import Estimate, auroc, proportion
 from oxywatch.dashboards.tuning.candidates import Candidate
 from oxywatch.dashboards.tuning.trials import TriedCase
-from oxywatch.errors import InputError
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.times import MINUTE_MS, rfc3339
 
@@ -23,23 +20,6 @@ COLUMNS = (
     *(f"{n}{end}" for n in ("auroc", "sensitivity", "specificity") for end in ("", "_lo", "_hi")),
 )
 EPISODE_COLUMNS = ("candidate", "patient", "run", "verdict", "start", "end", "extra_delay_min")
-
-
-def outcomes_of(joined: Joined, name: str) -> dict[str, bool]:
-    """Whether each patient had the outcome: yes, or a stage above 0. The unknown are left out."""
-    column, outcomes = find_column(name, joined.columns), {}
-    for patient, cells in joined.by_patient.items():
-        if (cell := cells.get(column)) is not None:
-            stage = {"yes": 1.0, "no": 0.0, "none": 0.0}.get(cell.casefold(), as_number(cell))
-            if stage is None or stage not in range(6):
-                raise InputError(
-                    f"{column} is {cell[:40]!r} for {patient!r}; "
-                    "an outcome is yes, no, or a stage from 0 to 5"
-                )
-            outcomes[patient] = stage > 0
-    if not outcomes:
-        raise InputError(f"no recorded case has a value of {column}; check the patients' names")
-    return outcomes
 
 
 def match(cases: Sequence[TriedCase], reference: int, candidate: int) -> Iterator[Row]:

@@ -1,25 +1,24 @@
-"""Runs a comparison of profiles, and writes its page and tables."""
+"""Runs a comparison of profiles, and the search for a unit's own target."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
 
-from oxywatch.dashboards.report.attributes import AttributeTable, join
-from oxywatch.dashboards.report.documents import provenance, render, write_csv
+from oxywatch.dashboards.report.attributes import Joined
 from oxywatch.dashboards.tuning import comparison
-from oxywatch.dashboards.tuning.candidates import Candidate, changes
-from oxywatch.dashboards.tuning.trials import TriedCase, is_held_out, phases_of, try_case
+from oxywatch.dashboards.tuning.candidates import Candidate, weakenings
+from oxywatch.dashboards.tuning.choice import Choice, choose
+from oxywatch.dashboards.tuning.outcome import outcomes_of
+from oxywatch.dashboards.tuning.own_target import words
+from oxywatch.dashboards.tuning.own_target.analysis import OwnTarget, Subject, analyse
+from oxywatch.dashboards.tuning.own_target.exposure import LEAST_COVERAGE
+from oxywatch.dashboards.tuning.trials import TriedCase, Trier, is_held_out, phases_of
 from oxywatch.errors import InputError
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.kit import Kit
 from oxywatch.replay.batch import map_patients
 from oxywatch.replay.recording import Recording
 
-FILES = ("index.html", "comparison.csv", "episodes.csv", "trials.csv")
-_TRIAL_COLUMNS = (
-    *("candidate", "patient", "run", "set", "outcome", "watched_min", "alerts", "alert_min"),
-)  # fmt: skip
+_MOST_WITHOUT_DEMAND = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,12 +26,16 @@ class TuningPlan:
     candidates: Sequence[Candidate]
     rules: Sequence[str]
     held_out_share: float = 0.3
-    tables: Sequence[AttributeTable] = ()
     outcome: str | None = None
+    classes: Sequence[str] = ()
+    """The joined columns to adjust for."""
 
     @property
     def hour(self) -> str:
         return "bypass hour" if phases_of(self.rules) == {"bypass"} else "monitored hour"
+
+    def set_of(self, case: TriedCase) -> str:
+        return "held_out" if is_held_out(case.patient, self.held_out_share) else "tuning"
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,26 +49,27 @@ class TuningStudy:
     """By set: how well the length of a case tells the outcome, which a profile should beat."""
     notes: list[str]
     rejected: int
+    choice: Choice | None
+    own_target: OwnTarget | None
+    """None without an outcome, or without a case on bypass."""
 
     @property
-    def chosen(self) -> str | None:
-        """The candidate that discriminates best on the tuning cases; of equals, the quietest."""
-        rows = [row for row in self.sets["tuning"] if "auroc" in row]
-        best = max(rows, key=lambda row: (row["auroc"], -row["alerts"]), default={})
-        return best.get("candidate")
+    def finding(self) -> list[str]:
+        own, plan = self.own_target, self.plan
+        return words.finding(own, str(plan.outcome), plan.held_out_share) if own else []
 
 
 def run_study(
     recording: Recording,
     load_kit: Callable[[], Kit],
     plan: TuningPlan,
+    joined: Joined,
     progress: Callable[[str, float], None] = lambda step, fraction_done: None,
 ) -> TuningStudy:
-    joined = join(plan.tables, [frame.patient for frame in recording.frames])
-    outcomes = comparison.outcomes_of(joined, plan.outcome) if plan.outcome else {}
-    work = partial(try_case, plan.candidates, plan.rules)
+    outcomes = outcomes_of(joined, plan.outcome) if plan.outcome else {}
+    work = Trier(plan.candidates, plan.rules, with_exposure=bool(outcomes))
     tried: list[TriedCase] = []
-    for case in map_patients(work, recording, load_kit, passes=len(plan.candidates)):
+    for case in map_patients(work, recording, load_kit, passes=1 + len(plan.candidates) // 10):
         tried.append(case)
         progress("Comparing", len(tried) / len(recording.frames))
 
@@ -73,11 +77,14 @@ def run_study(
     cases = [c for c in tried if c.watched_min or any(trial.alerts for trial in c.trials)]
     if not cases:
         raise InputError(f"no case has data that {', '.join(plan.rules)} could judge")
-    notes = joined.notes
+    notes = list(joined.notes)
+    for candidate in plan.candidates:
+        if weaker := weakenings(plan.candidates[0], candidate):
+            notes.append(f"In {candidate.name}, {'; '.join(weaker)}.")
     if unseen := len(tried) - len(cases):
         notes.append(f"Cases left out, with no data that the compared rules could judge: {unseen}")
     members = {"all": cases} | {
-        name: [case for case in cases if _set_of(case, plan) == name]
+        name: [case for case in cases if plan.set_of(case) == name]
         for name in ("tuning", "held_out")
     }
     sets = {n: comparison.compare(some, plan.candidates, outcomes) for n, some in members.items()}
@@ -86,44 +93,37 @@ def run_study(
         for name, some in members.items()
     }
     rejected = len(recording.rejected) + sum(case.rejected for case in tried)
-    return TuningStudy(plan, cases, outcomes, sets, time_alone, notes, rejected)
+    choice = choose(sets, time_alone["tuning"]) if outcomes and plan.candidates[1:] else None
+    subjects = _subjects(tried, outcomes, joined, plan, notes)
+    own_target = analyse(subjects, plan.classes) if subjects else None
+    return TuningStudy(plan, cases, outcomes, sets, time_alone, notes, rejected, choice, own_target)
 
 
-def write_study(study: TuningStudy, kit: Kit, failures: Sequence[str], out: Path) -> None:
-    candidates = study.plan.candidates
-    out.mkdir(parents=True, exist_ok=True)
-    rows = (row | {"set": name} for name, rows in study.sets.items() for row in rows)
-    write_csv(out / "comparison.csv", comparison.COLUMNS, rows)
-    episodes = (
-        row | {"candidate": candidate.name}
-        for index, candidate in enumerate(candidates[1:], 1)
-        for row in comparison.match(study.cases, 0, index)
-    )
-    write_csv(out / "episodes.csv", comparison.EPISODE_COLUMNS, episodes)
-    trials = (
-        {
-            "candidate": candidate.name,
-            "patient": case.patient,
-            "run": case.run,
-            "set": _set_of(case, study.plan),
-            "outcome": int(study.outcomes[case.patient]) if case.patient in study.outcomes else "",
-            "watched_min": case.watched_min,
-            "alerts": trial.alerts,
-            "alert_min": trial.alert_min,
-        }
-        for case in study.cases
-        for candidate, trial in zip(candidates, case.trials, strict=True)
-    )
-    write_csv(out / "trials.csv", _TRIAL_COLUMNS, trials)
-    page = render(
-        "tuning/templates/study.html",
-        study=study,
-        changes=[(candidate, changes(candidates[0], candidate)) for candidate in candidates],
-        failures=failures,
-        provenance=provenance(kit),
-    )
-    (out / "index.html").write_text(page, encoding="utf-8")
-
-
-def _set_of(case: TriedCase, plan: TuningPlan) -> str:
-    return "held_out" if is_held_out(case.patient, plan.held_out_share) else "tuning"
+def _subjects(
+    cases: Sequence[TriedCase],
+    outcomes: dict[str, bool],
+    joined: Joined,
+    plan: TuningPlan,
+    notes: list[str],
+) -> list[Subject]:
+    """One for each patient, whose outcome would otherwise count twice."""
+    subjects = {
+        case.patient: Subject(
+            case.exposure,
+            outcomes[case.patient],
+            plan.set_of(case) == "held_out",
+            joined.by_patient[case.patient],
+        )
+        for case in cases
+        if case.exposure and case.patient in outcomes
+    }
+    kept = [s for s in subjects.values() if "following" in s.exposure.deficits]
+    if len(kept) < (1 - _MOST_WITHOUT_DEMAND) * len(subjects):
+        notes.append("Only fixed targets were searched, since many cases have no temperature.")
+        kept = list(subjects.values())
+    if kept and (left_out := len(outcomes) - len(kept)):
+        notes.append(
+            f"Cases left out of the search for a target, with under {LEAST_COVERAGE:.0%} of "
+            f"bypass assessed: {left_out}"
+        )
+    return kept

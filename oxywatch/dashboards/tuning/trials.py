@@ -1,22 +1,24 @@
-"""Runs one case through the monitor under each candidate."""
+"""What one case raises under each candidate."""
 
-import dataclasses
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from oxywatch.dashboards.report.record import own_end_ms
-from oxywatch.dashboards.tuning.candidates import Candidate
+from oxywatch.dashboards.report.record import own_end_ms, review
+from oxywatch.dashboards.tuning.candidates import Candidate, changes
+from oxywatch.dashboards.tuning.own_target.exposure import Exposure, exposure_of
+from oxywatch.dashboards.tuning.shadows import ShadowedBook, only
 from oxywatch.monitor.alerts.book import RULES
-from oxywatch.monitor.columns import Row
 from oxywatch.monitor.derived import MINUTE_NUMBERS
 from oxywatch.monitor.events import PHASES, Frame
 from oxywatch.monitor.kit import Kit
+from oxywatch.monitor.rows import Alert
 from oxywatch.monitor.times import MINUTE_MS, parse_ms
-from oxywatch.replay.scoring import score_patient
+from oxywatch.replay.scoring import Scored, score_patient
 
 _DELIVERY_RULES = {"o2_supply_low", "o2_supply_falling", "o2_do2i_low"}
 
@@ -52,6 +54,7 @@ class TriedCase:
     rejected: int
     trials: list[Trial]
     """One for each candidate."""
+    exposure: Exposure | None
 
 
 def phases_of(rules: Sequence[str]) -> set[str]:
@@ -63,36 +66,60 @@ def is_held_out(patient: str, share: float) -> bool:
     return int.from_bytes(hashlib.sha256(patient.encode()).digest()[:4]) < share * 2**32
 
 
-def try_case(
-    candidates: Sequence[Candidate], rules: Sequence[str], frame: Frame, _end_ms: int, kit: Kit
-) -> TriedCase:
-    end_ms = own_end_ms(frame)
-    each = [
-        score_patient(frame, end_ms, dataclasses.replace(kit, profiles=candidate.profiles))
-        for candidate in candidates
-    ]
-    trials = []
-    for scored in each:
-        alerts = scored.rows("alerts")
-        compared = [alert for alert in alerts if alert["rule"] in rules]
-        trials.append(Trial(len(compared), len(alerts), _episodes(compared, end_ms)))
+class Trier:
+    """Scores a case once, under the baseline, and judges on the way what each candidate changes."""
 
-    applies, watched_min = np.isin(PHASES, list(phases_of(rules))), 0
-    for block in each[0].minutes:
-        watched = applies[block.phase]
-        if _DELIVERY_RULES.issuperset(rules):
-            # A pump export with no Hb raises nothing, and must not dilute the rate.
-            watched &= ~np.isnan(block.numbers[:, MINUTE_NUMBERS.index("do2i")])
-        watched_min += int(watched.sum())
-    return TriedCase(frame.run, frame.patient, watched_min, len(each[0].rows("rejected")), trials)
+    def __init__(
+        self, candidates: Sequence[Candidate], rules: Sequence[str], *, with_exposure: bool
+    ) -> None:
+        baseline, *others = candidates
+        self.rules, self.with_exposure = rules, with_exposure
+        self.changed = [set(changes(baseline, other)) for other in others]
+        self.shadows = tuple(
+            {name: only(changed, profile) for name, profile in other.profiles.items()}
+            for other, changed in zip(others, self.changed, strict=True)
+        )
+        # A case keeps the name of a profile that only a candidate has.
+        names = {name for other in others for name in other.profiles}
+        self.profiles = dict.fromkeys(names, baseline.default) | dict(baseline.profiles)
+
+    def __call__(self, frame: Frame, _end_ms: int, kit: Kit) -> TriedCase:
+        raised: tuple[dict[str, Alert], ...] = tuple({} for _ in self.shadows)
+        new_book = partial(ShadowedBook, profiles=self.shadows, raised=raised)
+        kit, end_ms = replace(kit, profiles=self.profiles, new_book=new_book), own_end_ms(frame)
+        record = review(frame, kit) if self.with_exposure else None
+        scored = record.scored if record else score_patient(frame, end_ms, kit)
+
+        own = [
+            (a["rule"], Episode(parse_ms(a["start"]), parse_ms(a["end"]) if "end" in a else end_ms))
+            for a in scored.rows("alerts")
+        ]
+        trials = [self._trial(own)]
+        for changed, alerts in zip(self.changed, raised, strict=True):
+            theirs = [(a.rule, Episode(a.start_ms, a.end_ms or end_ms)) for a in alerts.values()]
+            trials.append(self._trial([each for each in own if each[0] not in changed] + theirs))
+        counts = self._watched_min(scored), len(scored.rows("rejected"))
+        exposure = exposure_of(record) if record else None
+        return TriedCase(frame.run, frame.patient, *counts, trials, exposure)
+
+    def _trial(self, alerts: Sequence[tuple[str, Episode]]) -> Trial:
+        compared = [episode for rule, episode in alerts if rule in self.rules]
+        return Trial(len(compared), len(alerts), _merged(compared))
+
+    def _watched_min(self, scored: Scored) -> int:
+        applies, watched_min = np.isin(PHASES, list(phases_of(self.rules))), 0
+        for block in scored.minutes:
+            watched = applies[block.phase]
+            if _DELIVERY_RULES.issuperset(self.rules):
+                # A pump export with no Hb raises nothing, and must not dilute the rate.
+                watched &= ~np.isnan(block.numbers[:, MINUTE_NUMBERS.index("do2i")])
+            watched_min += int(watched.sum())
+        return watched_min
 
 
-def _episodes(alerts: Iterable[Row], record_end_ms: int) -> list[Episode]:
+def _merged(episodes: Iterable[Episode]) -> list[Episode]:
     merged: list[Episode] = []
-    for episode in sorted(
-        Episode(parse_ms(a["start"]), parse_ms(a["end"]) if "end" in a else record_end_ms)
-        for a in alerts
-    ):
+    for episode in sorted(episodes):
         if merged and episode.overlaps(merged[-1]):
             merged[-1] = Episode(merged[-1].start_ms, max(merged[-1].end_ms, episode.end_ms))
         else:

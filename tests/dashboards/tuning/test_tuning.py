@@ -2,10 +2,15 @@ import numpy as np
 import pytest
 
 from oxywatch.dashboards.report.intervals import auroc, proportion
-from oxywatch.dashboards.tuning.trials import is_held_out
+from oxywatch.dashboards.tuning.adoption import write_profiles
+from oxywatch.dashboards.tuning.candidates import Candidate, line_up
+from oxywatch.dashboards.tuning.trials import Trier, is_held_out
 from oxywatch.errors import InputError
+from oxywatch.monitor.kit import Kit
+from oxywatch.replay.recording import from_events
+from oxywatch.replay.simulation.scenarios import simulate
 from tests.dashboards.report.reading import operation, run, save, table
-from tests.stories import event, infant, vitals
+from tests.stories import event, infant, kit, vitals
 
 
 def comparison(out, which="all"):
@@ -58,23 +63,91 @@ def test_a_profile_is_compared_on_the_rules_that_it_changes(tmp_path):
     assert "no approval recorded" in page
 
 
-def test_held_out_outcomes_have_no_say_in_the_choice(tmp_path):
-    names = [f"p{number}" for number in range(16)]
+def choosing(tmp_path, injury):
+    """Half of the cases dip to 375. `injury` takes whether one dipped and is held out."""
+    names = [f"p{number}" for number in range(24)]
     dipped = {name: number % 2 == 0 for number, name in enumerate(names)}
     cases = [operation(n, (3.2, 5), (2.8 if dipped[n] else 3.2, 8), (3.2, 5)) for n in names]
-    # Dips to 375 go with injury in the tuning cases, and against it in those held out.
-    injured = {name: dipped[name] != is_held_out(name, 0.5) for name in names}
+    injured = {name: injury(dipped[name], is_held_out(name, 0.5)) for name in names}
     stages = "".join(f"{name},{2 * injured[name]}\n" for name in names)
     (tmp_path / "aki.csv").write_text("patient,KDIGO\n" + stages)
-    result = run(
+    return run(
         *("tune", save(tmp_path / "all.jsonl", *cases), "--do2i", "400", "--held-out", "0.5"),
         *("--outcomes", tmp_path / "aki.csv", "--out", tmp_path),
     )
+
+
+def test_a_lead_that_fails_on_the_held_out_cases_is_not_chosen(tmp_path):
+    result = choosing(tmp_path, lambda dipped, held_out: dipped != held_out)
     tuning, held = (comparison(tmp_path, s)["DO2i 400, 3 min"] for s in ("tuning", "held_out"))
     assert figures(tuning, "auroc", "sensitivity", "specificity") == [1, 1, 1]
     assert figures(held, "auroc", "sensitivity", "specificity") == [0, 0, 0]
     assert float(tuning["auroc_lo"]) < 0.9
-    assert result.stdout.splitlines()[-1].endswith("best on tuning cases")
+    assert "DO2i 400, 3 min led on the tuning cases, but failed" in result.stdout
+    assert "best" not in result.stdout
+    assert "Too few cases to tell which target matters" in result.stdout
+
+
+def test_the_chosen_profile_needs_only_an_approval_and_sounds_as_the_old_one_did(tmp_path):
+    assert "best on tuning cases" in choosing(tmp_path, lambda dipped, _: dipped).stdout
+    chosen = tmp_path / "chosen.toml"
+    with pytest.raises(InputError, match="needs `approved_by`"):
+        Kit.load(profiles=chosen).for_live_use()
+    draft = chosen.read_text()
+    chosen.write_text(draft.replace('approved_by = ""', 'approved_by = "Governance group"'))
+    rules = Kit.load(profiles=chosen).for_live_use().profiles["default"].rules
+    new = rules["o2_do2i_low"]
+    assert (new.enabled, new.limit, new.priority, new.latching) == (True, 400, "high", True)
+    assert not rules["o2_supply_low"].enabled
+    with pytest.raises(InputError, match="was approved"):
+        choosing(tmp_path, lambda dipped, _: dipped)
+
+    chosen.write_text(draft)
+    result = choosing(tmp_path, lambda dipped, _: not dipped)
+    assert "none is clearly better than chance" in result.stdout
+    assert not chosen.exists()
+
+
+def profiles_of(tmp_path, name, rules):
+    (path := tmp_path / f"{name}.toml").write_text(f'format=1\nname="{name}"\nversion=1\n{rules}')
+    return Kit.load(profiles=path).profiles
+
+
+def test_a_quieter_alert_is_never_unsaid(dips, tmp_path):
+    swap = "rules.o2_supply_low.enabled=false\nrules.o2_do2i_low.enabled=true\n"
+    profiles_of(tmp_path, "a", swap + "rules.pump_stopped.latching=false")
+    result = run("tune", dips, "--profile", tmp_path / "a.toml", "--out", tmp_path / "out")
+    for said in (
+        "o2_supply_low (high, latching) gives way to o2_do2i_low, which is medium, not latching",
+        "pump_stopped (high, latching) becomes high, not latching",
+    ):
+        assert said in result.stderr
+        assert said in (tmp_path / "out/index.html").read_text()
+
+
+def test_judging_in_one_pass_equals_scoring_under_each_written_profile(tmp_path):
+    others = [
+        profiles_of(tmp_path, "a", "rules.o2_supply_low.limit=0.28\nrules.nirs_low.limit=70"),
+        profiles_of(tmp_path, "b", "rules.o2_svo2_low.escalate_by=2\nrules.map_low.enabled=false"),
+        profiles_of(
+            tmp_path, "c", "[rules.spo2_low]\nlimit=98\ngroups=[{under_days=181, limit=80}]"
+        ),
+    ]
+    candidates = line_up(kit().profiles, others, [300, 420], [2])
+    # This child grows out of a limit, is let go with an alert standing, and comes back.
+    stay = [infant(), *vitals(1380, 1500, step=5), *vitals(20_000, 20_020, spo2_pct=70)]
+    ward = from_events(simulate("ward", seed=3).events).frames
+    every_rule = list(kit().profiles["default"].rules)
+    for rule, chosen in ((every_rule, ward), (["spo2_low"], from_events(stay).frames)):
+        trier = Trier(candidates, rule, with_exposure=False)
+        together = [trier(frame, 0, kit()).trials for frame in chosen]
+        assert any(trials[0] != trial for trials in together for trial in trials)
+        for index, candidate in enumerate(candidates):
+            write_profiles(candidate, tmp_path / "draft.toml")
+            written = Candidate("", Kit.load(profiles=tmp_path / "draft.toml").profiles)
+            assert written.default == candidate.default
+            alone = Trier([written], rule, with_exposure=False)
+            assert [alone(f, 0, kit()).trials[0] for f in chosen] == [t[index] for t in together]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,64 @@
+"""Which joined columns are the outcome and the risk classes, and who had the outcome."""
+
+import operator
+import re
+from collections.abc import Sequence
+
+from oxywatch.dashboards.report.answers import as_number, kind_of
+from oxywatch.dashboards.report.attributes import AttributeTable, Joined, column_key, find_column
+from oxywatch.errors import InputError
+
+_RISK = re.compile(r"(^|_)(stat|rachs\d?|aristotle|eacts|prais\d?|risk)(_|$)")
+_CUT = re.compile(r"(.+?) *([<>]=?) *(\d+\.?\d*)")
+_COMPARISONS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
+
+
+def roles(
+    tables: Sequence[AttributeTable], outcome: str | None, adjust: Sequence[str]
+) -> tuple[str | None, list[str]]:
+    """The outcome, with any cut as in `ICU days>7`, and the columns to adjust for."""
+    kinds = {
+        name: kind_of(name, (row[name] for row in table.by_patient.values() if name in row))
+        for table in tables
+        for name in table.columns
+    }
+    if not (columns := list(kinds)):
+        if outcome or adjust:
+            raise InputError(
+                "--outcome and --adjust name a table's columns; give it with --outcomes"
+            )
+        return None, []
+    classes = [find_column(name, columns) for name in adjust]
+    classes += [name for name in columns if _RISK.search(column_key(name))]
+    if not outcome:
+        others = [name for name in columns if name not in classes] or columns
+        possible = [name for name in others if kinds[name] in ("yes_no", "stage")] or others
+        if len(possible) > 1:
+            raise InputError(f"choose the --outcome from {', '.join(others)}")
+        [outcome] = possible
+    column, cut = _parts(outcome, columns)
+    label = f"{column} {cut[2]} {cut[3]}" if cut else column
+    return label, [name for name in dict.fromkeys(classes) if name != column]
+
+
+def outcomes_of(joined: Joined, outcome: str) -> dict[str, bool]:
+    """Yes, a stage above 0, or a value past the cut. Those not known are left out."""
+    column, cut = _parts(outcome, joined.columns)
+    if not (cells := joined.cells(column)):
+        raise InputError(f"no recorded case has a value of {column}; check the patients' names")
+    if joined.kind(column) == "text" or (joined.kind(column) == "amount" and not cut):
+        raise InputError(
+            f"{column} holds {next(iter(cells.values()))[:40]!r}; an outcome is yes, no, or a "
+            f'stage from 0 to 5, or a number with a cut, as in --outcome "{column}>7"'
+        )
+    had, limit = (_COMPARISONS[cut[2]], float(cut[3])) if cut else (operator.gt, 0)
+    # "Yes" among stages is above 0, but says nothing of any other cut.
+    words = {} if cut else {"yes": 1.0, "no": 0.0}
+    values = {patient: words.get(cell, as_number(cell)) for patient, cell in cells.items()}
+    return {patient: had(value, limit) for patient, value in values.items() if value is not None}
+
+
+def _parts(outcome: str, columns: Sequence[str]) -> tuple[str, re.Match[str] | None]:
+    named = column_key(outcome) in map(column_key, columns)
+    cut = None if named else _CUT.fullmatch(outcome.strip())
+    return find_column(cut[1] if cut else outcome, columns), cut

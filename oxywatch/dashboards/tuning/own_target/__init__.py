@@ -1,0 +1,1 @@
+"""Which target of delivery a unit's own outcomes point to."""
