@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oxywatch.dashboards.tuning.own_target.analysis import Subject, analyse
+from oxywatch.dashboards.tuning.own_target.analysis import StudiedCase, analyse
 from oxywatch.dashboards.tuning.own_target.exposure import Exposure, deficits
 
 LEAST_HELD, MOST_FALSE = 0.85, 0.025
@@ -92,7 +92,7 @@ class Population:
             for c in self.cases
         ]
 
-    def cohort(self, truth: Truth, size: int) -> tuple[list[Subject], float]:
+    def cohort(self, truth: Truth, size: int) -> tuple[list[StudiedCase], float]:
         """With its harmful threshold, which lies anywhere between two candidates."""
         random, fixed = self.random, truth.family == "fixed"
         chosen = random.choice(len(self.cases), size, replace=False)
@@ -105,7 +105,9 @@ class Population:
             log_odds += truth.strength * dose / dose.std()
         harmed = random.logistic(log_odds - log_odds.mean() - 1.1) > 0
         return [
-            Subject(self.exposures[n], had, random.random() < 0.3, {"STAT": str(case.risk_class)})
+            StudiedCase(
+                self.exposures[n], had, random.random() < 0.3, {"STAT": str(case.risk_class)}
+            )
             for n, case, had in zip(chosen, cases, harmed, strict=True)
         ], threshold
 

@@ -9,7 +9,7 @@ from oxywatch.dashboards.tuning.candidates import Candidate, weakenings
 from oxywatch.dashboards.tuning.choice import Choice, choose
 from oxywatch.dashboards.tuning.outcome import outcomes_of
 from oxywatch.dashboards.tuning.own_target import words
-from oxywatch.dashboards.tuning.own_target.analysis import OwnTarget, Subject, analyse
+from oxywatch.dashboards.tuning.own_target.analysis import OwnTarget, StudiedCase, analyse
 from oxywatch.dashboards.tuning.own_target.exposure import LEAST_COVERAGE
 from oxywatch.dashboards.tuning.trials import TriedCase, Trier, is_held_out, phases_of
 from oxywatch.errors import InputError
@@ -105,10 +105,10 @@ def _subjects(
     joined: Joined,
     plan: TuningPlan,
     notes: list[str],
-) -> list[Subject]:
+) -> list[StudiedCase]:
     """One for each patient, whose outcome would otherwise count twice."""
     subjects = {
-        case.patient: Subject(
+        case.patient: StudiedCase(
             case.exposure,
             outcomes[case.patient],
             plan.set_of(case) == "held_out",

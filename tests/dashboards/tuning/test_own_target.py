@@ -28,12 +28,12 @@ def test_deficits_follow_from_arithmetic():
 
 
 def test_a_fit_agrees_with_statsmodels():
-    models = pytest.importorskip("statsmodels.api")
+    models = pytest.importorskip("statsmodels.discrete.discrete_model")
     random = np.random.default_rng(0)
     adjusters = random.normal(size=(800, 2))
     dose = np.exp(adjusters[:, 0] / 2 + random.normal(size=800) / 2)
     outcome = (random.logistic(0.7 * dose + adjusters[:, 1] - 2) > 0).astype(float)
-    plain = models.add_constant(adjusters)
+    plain = np.c_[np.ones(800), adjusters]
     without, full = (models.Logit(outcome, x).fit(disp=0) for x in (plain, np.c_[plain, dose]))
     fits = fit_doses(np.array([dose, -dose, 0 * dose]), adjusters, outcome)
     expected = full.params[-1], full.bse[-1], 2 * (full.llf - without.llf)

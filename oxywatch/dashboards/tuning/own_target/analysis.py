@@ -1,8 +1,9 @@
 """Relates deficit to an outcome across the candidate targets.
 
 1. On the tuning cases, find the target whose deficit adds most to the adjusters.
-2. Test that one choice on the held-out cases. Unless it holds there, nothing is claimed.
-3. If it holds, give the targets that all the cases together cannot tell from the best.
+2. Test that one choice on the held-out cases. Nothing is claimed unless it holds there, and the
+   evidence of all the cases is more than such a search finds by chance.
+3. Then give the targets that all the cases together cannot tell from the best.
 """
 
 from collections.abc import Mapping, Sequence
@@ -40,12 +41,13 @@ _WITHIN_90 = 4.61
 
 A threshold's likelihood is rough, and with one degree the interval holds only 8 times in 10.
 """
-_WORTH_TESTING = Z_95**2
+_BEYOND_SEARCHING = 13.8
+"""The same at one in a thousand. The best of hundreds of fits looks good by chance alone."""
 _CLEARLY_WORSE = 6.0
 _EVENTS_FOR_FOUR_KNOTS = 60
 
 
-class Subject(NamedTuple):
+class StudiedCase(NamedTuple):
     exposure: Exposure
     outcome: bool
     held_out: bool
@@ -91,7 +93,7 @@ class Curve:
     def open_ends(self) -> tuple[bool, bool]:
         """Whether the interval runs off the laxest candidate, and off the strictest."""
         targets = TARGETS[self.family]
-        return self.interval[0] == targets[0], self.interval[1] == targets[-1]
+        return bool(self.interval[0] == targets[0]), bool(self.interval[1] == targets[-1])
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,7 +116,7 @@ class OwnTarget:
         return 10 * ceil(FEWEST * cases / share / 10) if share else None
 
 
-def analyse(subjects: Sequence[Subject], classes: Sequence[str] = ()) -> OwnTarget:
+def analyse(subjects: Sequence[StudiedCase], classes: Sequence[str] = ()) -> OwnTarget:
     """Only the families that every subject has are tried."""
     outcome = np.array([subject.outcome for subject in subjects], np.float64)
     held_out = np.array([subject.held_out for subject in subjects], np.bool_)
@@ -139,7 +141,6 @@ def analyse(subjects: Sequence[Subject], classes: Sequence[str] = ()) -> OwnTarg
     tested = fit(doses[family][measure, at : at + 1], "held_out")
     ratio = Estimate(*_odds_ratios(tested)[:, 0].tolist())
     lead = Lead(family, float(TARGETS[family][at]), MEASURES[measure], ratio)
-    found = tuning[family].gain.max() > _WORTH_TESTING and ratio.low > 1
 
     curves = []
     for family in families:
@@ -159,7 +160,7 @@ def analyse(subjects: Sequence[Subject], classes: Sequence[str] = ()) -> OwnTarg
             )
         )
     curves.sort(key=lambda curve: -curve.gain.max())
-    if not found:
+    if not (ratio.low > 1 and curves[0].gain.max() > _BEYOND_SEARCHING):
         return OwnTarget("none", counts, lead, curves)
     area = deficits[curves[0].family][1, curves[0].gain.argmax()]
     bands = _bands(area, outcome, risks(adjusters["all"], outcome))
@@ -171,7 +172,7 @@ def _doses(minutes: Column, area: Column) -> Column:
     return np.array([minutes / 10, np.log2(1 + minutes / 3), area / 1000, np.log2(1 + area / 100)])
 
 
-def _adjusters(subjects: Sequence[Subject], classes: Sequence[str], chosen: Flags) -> Column:
+def _adjusters(subjects: Sequence[StudiedCase], classes: Sequence[str], chosen: Flags) -> Column:
     members = [subject for subject, wanted in zip(subjects, chosen, strict=True) if wanted]
     events = sum(subject.outcome for subject in members)
     knots = 4 if min(events, len(members) - events) >= _EVENTS_FOR_FOUR_KNOTS else 3

@@ -37,7 +37,7 @@ def plot(curve: Curve, most_gain: float) -> FamilyPlot:
 
     def x(target: Column | float) -> Column:
         share = np.asarray(target - targets[0]) / (targets[-1] - targets[0])
-        return np.interp(share, [0, 1], [LEFT, RIGHT]).round(1)
+        return np.asarray(np.interp(share, [0, 1], [LEFT, RIGHT])).round(1)
 
     def ratio_y(ratio: Column) -> Column:
         return np.interp(np.log(ratio), np.log([_RATIOS[0], _RATIOS[-1]]), _RATIO_Y).round(1)

@@ -48,7 +48,9 @@ def finding(own: OwnTarget, outcome: str, held_out_share: float) -> list[str]:
         return [
             f"These cases do not show that deficit below any target goes with {outcome}.",
             tested,
-            "That does not show that there is no link: more cases may find one.",
+            "That is a hint, but no more than a search of many targets can give by chance."
+            if own.lead.held_out.low > 1
+            else "That does not show that there is no link: more cases may find one.",
         ]
     best, *others = own.curves
     sentences = [
