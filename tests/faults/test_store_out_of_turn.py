@@ -1,43 +1,57 @@
-"""A store that is frozen in the middle of a write, and wakes after another has taken over."""
+"""Requests that InfluxDB applies long after they were sent, when their store is dead."""
 
 import asyncio
-import signal
+
+import pytest
 
 from oxywatch.streams.kafka.log import open_log
 from oxywatch.streams.kafka.outputs import Origin, output_messages
 from oxywatch.streams.kafka.topics import OUTPUT_ROLES, open_topics
-from tests.waiting import eventually
+from tests.waiting import eventually, until
 
-MINUTE = {"table": "minutes", "run": "live", "patient": "p1", "time": "2027-01-04T08:00:00Z"}
+MINUTE = {"table": "minutes", "run": "live", "time": "2027-01-04T08:00:00Z"}
 
 
-def test_it_puts_the_newer_revision_back(kafka, influx, faulty, deployment):
+@pytest.mark.parametrize("late", ["write", "delete"])
+def test_the_next_store_puts_the_last_revision_back(kafka, influx, faulty, deployment, late):
     topics = open_topics(kafka.settings, OUTPUT_ROLES)
 
-    async def publish(revision, **values):
-        async with open_log(kafka.settings) as log:
-            row = MINUTE | {"revision": revision} | values
-            await log.append(output_messages(topics, [row], Origin(0, revision, revision)))
+    def publish(revision, patients=("p1",), **values):
+        async def send():
+            async with open_log(kafka.settings) as log:
+                rows = [MINUTE | {"patient": p, "revision": revision} | values for p in patients]
+                await log.append(output_messages(topics, rows, Origin(0, revision, revision)))
+
+        asyncio.run(send())
 
     def holds(*wanted):
         def check():
             rows = influx.query("SELECT * FROM minutes")
-            assert [(row["revision"], row.get("oer")) for row in rows] == [wanted]
+            assert [(row["patient"], row["revision"], row.get("oer")) for row in rows] == [*wanted]
 
         eventually(check, 60)
+
+    def checks():
+        return influx.query("SELECT done FROM oxywatch_writes")
 
     def start_store():
         return deployment.start("store", OXYWATCH_INFLUX_URL=faulty.url)
 
-    with faulty.holding_a_write() as held:
+    publish(1, ("p1", "gone"), oer=0.9)
+    with faulty.holding_a_write() if late == "write" else faulty.holding_a_delete() as held:
         first = start_store()
-        asyncio.run(publish(1, oer=0.9))
+        if late == "delete":
+            holds(("gone", 1, 0.9), ("p1", 1, 0.9))
+            publish(2)
         assert held.wait(60)
-        first.send_signal(signal.SIGSTOP)
-        second = start_store()
-        asyncio.run(publish(2))
-        holds(2, None)
-        deployment.stop(second)
-    holds(1, 0.9)
-    first.send_signal(signal.SIGCONT)
-    holds(2, None)
+        first.kill()
+        start_store()
+        publish(3)
+        holds(("gone", 1, 0.9), ("p1", 3, None))
+        deployment.run("forget", "--patient", "gone", "--yes")
+        if late == "delete":
+            until(checks)
+        asked = len(faulty.asked)
+    # The store looks every two seconds, so by its second look the request has long since landed.
+    until(lambda: len(faulty.asked) > asked + 1)
+    holds(("p1", 3, None))

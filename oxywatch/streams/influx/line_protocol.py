@@ -74,7 +74,11 @@ def _field(kind: str, value: Any) -> str:
         return repr(float(value)) if isfinite(value) else ""
     if kind == "integer":
         return f"{int(value)}i"
-    return f'"{value.translate(_TEXT_ESCAPES)}"'
+    return quoted(value)
+
+
+def quoted(text: str) -> str:
+    return f'"{text.translate(_TEXT_ESCAPES)}"'
 
 
 def _rejection_ns(row: Row) -> int:

@@ -9,6 +9,7 @@ from oxywatch.monitor.columns import Row
 from oxywatch.settings import Settings
 from oxywatch.streams.influx.client import InfluxClient, InfluxError, PointFilter, RefusedQueryError
 from oxywatch.streams.influx.line_protocol import OPEN, Key, key, line
+from oxywatch.streams.influx.traces import Turn
 
 _LINES_A_REQUEST = 2_000
 _SERIES_A_QUERY = 100
@@ -26,11 +27,12 @@ _logger = logging.getLogger(__name__)
 
 class InfluxWriter:
     def __init__(self, settings: Settings) -> None:
-        self._client = InfluxClient(settings, _TIMEOUT_S)
+        self.client = InfluxClient(settings, _TIMEOUT_S)
+        self.turn = Turn()
         self._warned = False
 
     def close(self) -> None:
-        self._client.close()
+        self.client.close()
 
     def write(self, rows: Iterable[Row]) -> None:
         """Returns once they are stored, each replacing the whole of any earlier revision."""
@@ -51,9 +53,17 @@ class InfluxWriter:
         for at in range(0, len(lines), _LINES_A_REQUEST):
             self._write(lines[at : at + _LINES_A_REQUEST])
 
+    def delete(self, points: Iterable[Key]) -> None:
+        filters = [PointFilter(p.table, p.tags, (p.time_ns, p.time_ns)) for p in points]
+        if filters and self.turn.notes:
+            self.client.write(self.turn.lines())
+            filters.append(self.turn.checks)
+        if filters:
+            self.client.delete(filters)
+
     def _write(self, lines: list[str]) -> None:
         try:
-            self._client.write(lines)
+            self.client.write([*lines, *self.turn.lines()])
         except InfluxError as error:
             blamed = error.answer if error.status in (400, 422) else ""
             if _SOME_STORED.search(blamed):
@@ -78,15 +88,13 @@ class InfluxWriter:
         series = list(times)
         for at in range(0, len(series), _SERIES_A_QUERY):
             some = series[at : at + _SERIES_A_QUERY]
-            found = self._client.select(
+            found = self.client.select(
                 [PointFilter(s.table, s.tags, (min(times[s]), max(times[s]))) for s in some]
             )
-            outdated = [
-                PointFilter(one.table, one.tags, (stored["time"], stored["time"]))
+            self.delete(
+                one._replace(time_ns=stored["time"])
                 for one, points in zip(some, found, strict=True)
                 for stored in points
                 if (row := revised.get(one._replace(time_ns=stored["time"])))
                 and stored.keys() - row.keys() - {"time", OPEN}
-            ]
-            if outdated:
-                self._client.delete(outdated)
+            )

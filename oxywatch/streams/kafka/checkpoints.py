@@ -11,14 +11,18 @@ import logging
 import uuid
 import zlib
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import msgspec
 from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
+from aiokafka.structs import OffsetAndMetadata
 
 from oxywatch.errors import InputError
+from oxywatch.streams.kafka import bookmarks
+from oxywatch.streams.kafka.bookmarks import Bookmarks
 from oxywatch.streams.kafka.connection import MESSAGE_BYTES
+from oxywatch.streams.kafka.group import Places
 from oxywatch.streams.kafka.log import Log, Message
 from oxywatch.streams.kafka.topics import Topics
 
@@ -33,6 +37,9 @@ class Checkpoint:
     next_offset: int
     """Of the first journal message that the state does not include."""
     pieces: list[bytes]
+    bookmarks: Bookmarks = field(default_factory=dict)
+    of_deleted_journal: bool = False
+    """Then `next_offset` is 0, and whatever that journal held after the checkpoint is lost."""
 
 
 class _Version(msgspec.Struct):
@@ -44,6 +51,8 @@ class _Label(_Version):
     parts: int
     next_offset: int
     journal_partitions: int
+    journal_id: str = ""
+    bookmarks: Bookmarks = {}
 
 
 class Checkpoints:
@@ -58,7 +67,13 @@ class Checkpoints:
         packed = await asyncio.to_thread(_pack, checkpoint.pieces)
         parts = [packed[at : at + MESSAGE_BYTES] for at in range(0, len(packed), MESSAGE_BYTES)]
         label = _Label(
-            _VERSION, uuid.uuid4().hex, len(parts), checkpoint.next_offset, self._journal.partitions
+            _VERSION,
+            uuid.uuid4().hex,
+            len(parts),
+            checkpoint.next_offset,
+            self._journal.partitions,
+            self._journal.id,
+            checkpoint.bookmarks,
         )
         headers = [(_HEADER, msgspec.json.encode(label))]
         offsets = await self._log.append(Message(self._topic, partition, p, headers) for p in parts)
@@ -77,6 +92,26 @@ class Checkpoints:
             if checkpoint or span == await self._log.span(tp):
                 return checkpoint
 
+    async def places(self, topics: Topics, tps: list[TopicPartition]) -> Places:
+        """Where workers are to go on in the journal and the input topics, without any commit."""
+        offsets, ids = {}, {topic.name: topic.id for topic in topics.values()}
+        for tp in tps:
+            if tp.topic == self._journal.name and (checkpoint := await self.load(tp.partition)):
+                offsets[tp] = checkpoint.next_offset
+        inputs = [tp for tp in tps if tp.topic != self._journal.name]
+        marks = await self._bookmarks() if inputs else {}
+        for tp in inputs:
+            if (mark := marks.get(bookmarks.place(*tp))) and mark.topic_id == ids[tp.topic]:
+                offsets[tp] = mark.next_offset
+        return {tp: OffsetAndMetadata(offset, "") for tp, offset in offsets.items()}
+
+    async def _bookmarks(self) -> Bookmarks:
+        checkpoint = await self.load(bookmarks.PARTITION) or Checkpoint(0, [])
+        tp, marks = TopicPartition(self._journal.name, bookmarks.PARTITION), checkpoint.bookmarks
+        async for record in self._log.read(tp, checkpoint.next_offset):
+            marks |= bookmarks.bookmarks_in(record)
+        return marks
+
     async def _last_whole(self, tp: TopicPartition) -> Checkpoint | None:
         parts: defaultdict[str, list[bytes]] = defaultdict(list)
         whole = None
@@ -84,8 +119,13 @@ class Checkpoints:
             label = self._label(dict(record.headers).get(_HEADER, b""))
             parts[label.id].append(record.value)
             if len(parts[label.id]) == label.parts:
-                whole = label.next_offset, b"".join(parts.pop(label.id))
-        return Checkpoint(whole[0], _unpack(whole[1])) if whole else None
+                whole = label, b"".join(parts.pop(label.id))
+        if not whole:
+            return None
+        label, packed = whole
+        deleted = label.journal_id not in ("", self._journal.id)
+        next_offset = 0 if deleted else label.next_offset
+        return Checkpoint(next_offset, _unpack(packed), label.bookmarks, deleted)
 
     def _label(self, header: bytes) -> _Label:
         try:

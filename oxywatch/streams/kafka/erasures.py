@@ -1,5 +1,7 @@
 """The `forgotten` topic. Kafka cannot delete a patient's rows, so readers pass them over."""
 
+import math
+import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
@@ -38,6 +40,7 @@ class Erasures:
     def __init__(self, reader: AIOKafkaConsumer, tp: TopicPartition) -> None:
         self._reader, self._tp = reader, tp
         self._times_ms: dict[Subject, int] = {}
+        self._refreshed_at = -math.inf
 
     async def refresh(self) -> dict[Subject, int]:
         """Gives those announced since the last call, each with its time."""
@@ -50,7 +53,16 @@ class Erasures:
         # A fetch left waiting at the broker would delay the next call's question.
         self._reader.pause(self._tp)
         self._times_ms |= new
+        self._refreshed_at = time.monotonic()
         return new
+
+    async def keep_fresh(self) -> None:
+        if time.monotonic() - self._refreshed_at > REFRESH_S:
+            await self.refresh()
+
+    def since(self, time_ms: int) -> frozenset[Subject]:
+        """Those whose input of this time is disowned."""
+        return frozenset(s for s, erased_ms in self._times_ms.items() if time_ms <= erased_ms)
 
     def kept(self, rows: list[Row], origin: Origin | None, record: ConsumerRecord) -> list[Row]:
         return kept(self._times_ms, rows, origin, record)

@@ -25,6 +25,8 @@ from mode.utils.futures import notify
 
 from oxywatch.streams.host import wall_ms
 from oxywatch.streams.kafka.broker_clock import LOG_APPEND_TIME
+from oxywatch.streams.kafka.group import GroupConsumer, Recall, recall_nothing
+from oxywatch.streams.kafka.topics import Topics
 
 _FAUST_LOGGER = logging.getLogger("faust")
 _GATHERING = {"fetch_min_bytes": 1 << 16, "fetch_max_wait_ms": 20}
@@ -41,6 +43,8 @@ class Fetch:
     """The wall time before which nothing is left unread, where this fetch has shown it."""
     rebalance: int
     """Changes whenever partitions may have changed hands."""
+    next_offsets: Mapping[TP, int] = field(default_factory=dict)
+    """Of each partition whose place is known."""
     finished: asyncio.Event = field(default_factory=asyncio.Event)
     """Set once the outputs are durable. Only then may the offsets be committed."""
 
@@ -67,6 +71,8 @@ class FetchApp(faust.App):
         *,
         protocol: str = "range",
         now_ms: Callable[[], int] = wall_ms,
+        topics: Topics | None = None,
+        recall: Recall = recall_nothing,
     ) -> None:
         """Kafka refuses a member whose `protocol` is not that of the others."""
         super().__init__(
@@ -81,6 +87,7 @@ class FetchApp(faust.App):
         # Agents await a producer of their own, since Faust's only logs a failed send.
         self.boot_strategy.enable_kafka_producer = False
         self.consumer_options, self.protocol, self.now_ms = consumer_options, protocol, now_ms
+        self.known_topics, self.recall = topics or {}, recall
         self.topic_sets: list[frozenset[str]] = []
         self.failure: Exception | None = None
         self._stopping_event = stopping
@@ -145,7 +152,9 @@ class _Thread(driver.AIOKafkaConsumerThread):
 
     def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
         assignor = type("Assignor", (RangePartitionAssignor,), {"name": self.app.protocol})
-        return AIOKafkaConsumer(
+        return GroupConsumer(
+            self.app.known_topics,
+            self.app.recall,
             group_id=self.app.conf.id,
             # Shares out each topic evenly, so that every worker gets its part of the journal.
             partition_assignment_strategy=[assignor],
@@ -173,7 +182,8 @@ class _Thread(driver.AIOKafkaConsumerThread):
                 read_until_ms[tp] = now - max(age_ms - _POLL_SLACK_MS, 0)
             elif new:
                 read_until_ms[tp] = min(now, arrival_ms(new[-1], now))
-        return Fetch(records, read_until_ms, self.app.rebalancing_count)
+        next_offsets = {TP(*tp): offset for tp, offset in consumer.positions().items()}
+        return Fetch(records, read_until_ms, self.app.rebalancing_count, next_offsets)
 
 
 class _Consumer(driver.Consumer):
@@ -234,7 +244,8 @@ class _Transport(driver.Transport):
 
 def _share(fetch: Fetch, topics: frozenset[str]) -> Fetch:
     records = {tp: new for tp, new in fetch.records.items() if tp.topic in topics}
-    return Fetch(records, fetch.read_until_ms, fetch.rebalance)
+    next_offsets = {tp: offset for tp, offset in fetch.next_offsets.items() if tp in records}
+    return Fetch(records, fetch.read_until_ms, fetch.rebalance, next_offsets)
 
 
 def _as_message(fetch: Fetch, generation_id: int) -> ConsumerMessage:

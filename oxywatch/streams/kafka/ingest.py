@@ -1,6 +1,7 @@
 """The ingest agent: from the device and replay topics to the journal. It keeps nothing."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -16,16 +17,23 @@ from oxywatch.monitor.intake import Intake, rejection
 from oxywatch.monitor.journal import Edition, Entry
 from oxywatch.monitor.times import NEVER_MS, rfc3339
 from oxywatch.streams.host import wall_ms
+from oxywatch.streams.kafka import bookmarks
+from oxywatch.streams.kafka.bookmarks import Bookmark
 from oxywatch.streams.kafka.broker_clock import BrokerClock
 from oxywatch.streams.kafka.entries import packed_entries
+from oxywatch.streams.kafka.erasures import REFRESH_S, Erasures
 from oxywatch.streams.kafka.fetches import Fetch, arrival_ms
 from oxywatch.streams.kafka.log import Log, Message
 from oxywatch.streams.kafka.outputs import output_messages
 from oxywatch.streams.kafka.process import without_values
 from oxywatch.streams.kafka.topics import DEVICE_ROLES, Topics, journal_partition
 from oxywatch.streams.kafka.unpacking import MAX_UNPACKED_BYTES, is_oversized
+from oxywatch.streams.subject import Subject
 
 _MAX_REPLAY_BYTES = 1_000_000
+
+_Sorted = tuple[list[Frame], list[tuple[int, bytes]], list[Row]]
+"""Devices' frames, replayed entries with their journal partitions, and rejections."""
 
 _logger = logging.getLogger(__name__)
 
@@ -70,12 +78,17 @@ class Ingest:
         broker: BrokerClock | None = None,
         edition: Edition | None = None,
         offsets_ms: Mapping[str, int] = {},
+        erasures: Erasures | None = None,
     ) -> None:
         """The edition goes into the journal before any input does."""
         self._log, self._broker, self._edition = log, broker, edition
         self._topics, self._offsets_ms = topics, offsets_ms
         self._journal = topics["journal"]
         self._clock = LiveClock(topics)
+        self._erasures = erasures
+        self._topic_ids = {topic.name: topic.id for topic in topics.values()}
+        self._journalled: Mapping[TP, int] = {}
+        self._bookmarked: Mapping[TP, int] = {}
 
     async def handle(self, fetch: Fetch) -> None:
         if self._edition:
@@ -84,12 +97,48 @@ class Ingest:
             fetch, self._edition = replace(fetch, read_until_ms={}), None
         now_ms = self._broker.vouched_ms() if self._broker else wall_ms()
         records = [record for new in fetch.records.values() for record in new]
-        replay = self._topics["replay"].name
+        frames: list[Frame] = []
+        replayed: list[tuple[int, bytes]] = []
+        rejected: list[Row] = []
+        for forgotten, some in (await self._by_forgotten(records, now_ms)).items():
+            live, played, refused = self._sorted_out(some, now_ms)
+            if forgotten:
+                live, played, refused = _without(forgotten, live, played, refused)
+            frames += live
+            replayed += played
+            rejected += refused
+        tick = self._clock.tick(fetch, frames, now_ms if self._broker else NEVER_MS)
+        entries = [*packed_entries(frames, self._journal.partitions, tick), *replayed]
+        if not entries and self._broker and self._broker.is_stale:
+            entries.append((0, journal.encode(Entry())))  # only to be told the time
+        await self._log.append([*self._messages(entries), *output_messages(self._topics, rejected)])
+        self._journalled = fetch.next_offsets
+
+    async def finish(self) -> None:
+        """Bookmarks the last of what has been journalled."""
+        if self._journalled != self._bookmarked:
+            await self._log.append(self._messages([(bookmarks.PARTITION, journal.encode(Entry()))]))
+
+    async def _by_forgotten(
+        self, records: list[ConsumerRecord], now_ms: int
+    ) -> dict[frozenset[Subject], list[ConsumerRecord]]:
+        """Input that waited here while someone was forgotten must not bring them back."""
+        oldest_ms = min((arrival_ms(record, now_ms) for record in records), default=now_ms)
+        if not self._erasures or now_ms - oldest_ms < 1000 * REFRESH_S:
+            return {frozenset(): records}
+        await self._erasures.keep_fresh()
+        if not self._erasures.since(oldest_ms):
+            return {frozenset(): records}
+        groups = defaultdict(list)
+        for record in records:
+            groups[self._erasures.since(arrival_ms(record, now_ms))].append(record)
+        return groups
+
+    def _sorted_out(self, records: list[ConsumerRecord], now_ms: int) -> _Sorted:
+        replay, replayed = self._topics["replay"].name, []
         frames, rejected = _taken_in(
             [record for record in records if record.topic != replay], now_ms, self._offsets_ms
         )
-        tick = self._clock.tick(fetch, frames, now_ms if self._broker else NEVER_MS)
-        entries = list(packed_entries(frames, self._journal.partitions, tick))
         for record in records:
             if is_oversized(record):
                 reason = f"its batch unpacks to more than the limit of {MAX_UNPACKED_BYTES} bytes"
@@ -97,21 +146,48 @@ class Ingest:
             elif record.topic == replay:
                 try:
                     partition = _replay_partition(record.value or b"", self._journal.partitions)
-                    entries.append((partition, record.value))
+                    replayed.append((partition, record.value))
                 except InputError as error:
                     rejected.append(_refusal(str(error), record, now_ms))
-        if not entries and self._broker and self._broker.is_stale:
-            entries.append((0, journal.encode(Entry())))  # only to be told the time
-        await self._log.append(
-            [
-                *(Message(self._journal.name, *entry) for entry in entries),
-                *output_messages(self._topics, rejected),
-            ]
-        )
+        return frames, replayed, rejected
+
+    def _messages(self, entries: list[tuple[int, bytes]]) -> list[Message]:
+        """With bookmarks for the earlier fetches, since this one's input is not yet durable."""
+        messages = []
+        for partition, entry in entries:
+            headers = []
+            if partition == bookmarks.PARTITION and self._journalled != self._bookmarked:
+                moved = self._journalled.items() - self._bookmarked.items()
+                marks = {
+                    bookmarks.place(*tp): Bookmark(self._topic_ids[tp.topic], offset)
+                    for tp, offset in moved
+                }
+                headers, self._bookmarked = [bookmarks.bookmark_header(marks)], self._journalled
+            messages.append(Message(self._journal.name, partition, entry, headers))
+        return messages
 
     async def _open_journal(self, edition: Edition) -> None:
         entry, name = journal.encode(Entry(edition=edition)), self._journal.name
         await self._log.append(Message(name, n, entry) for n in range(self._journal.partitions))
+
+
+def _without(
+    forgotten: frozenset[Subject],
+    frames: list[Frame],
+    replayed: list[tuple[int, bytes]],
+    rejected: list[Row],
+) -> _Sorted:
+    def is_kept(run: str, patient: str) -> bool:
+        return not any(subject.covers(run, patient) for subject in forgotten)
+
+    def kept(frames: list[Frame]) -> list[Frame]:
+        return [frame for frame in frames if is_kept(*frame.who)]
+
+    return (
+        kept(frames),
+        [(n, journal.encode(Entry(kept(journal.decode(entry).frames)))) for n, entry in replayed],
+        [row for row in rejected if is_kept(row.get("run", ""), row.get("patient", ""))],
+    )
 
 
 def _taken_in(

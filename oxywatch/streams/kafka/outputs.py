@@ -1,5 +1,6 @@
 """Messages on the results, alerts and rejected topics: JSON arrays of rows, and their origin."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -16,6 +17,8 @@ from oxywatch.streams.metrics import REJECTIONS
 _VERSION = 1
 _VERSION_HEADER = "oxywatch-version"
 _ORIGIN_HEADER = "oxywatch-journal"
+
+_logger = logging.getLogger(__name__)
 
 
 class Origin(msgspec.Struct, frozen=True):
@@ -34,6 +37,10 @@ class Origin(msgspec.Struct, frozen=True):
         """
         behind = (self.offset, self.part) <= (latest.offset, latest.part)
         return behind and self.time_ms <= latest.time_ms
+
+
+Latest = dict[int, Origin]
+"""Of one topic: for each journal partition, the origin of the last rows taken."""
 
 
 def output_messages(
@@ -65,6 +72,21 @@ def read_output(record: ConsumerRecord) -> tuple[list[Row], Origin | None]:
         msgspec.json.decode(record.value or b"", type=list[Row]),
         msgspec.json.decode(headers.get(_ORIGIN_HEADER) or b"null", type=Origin | None),
     )
+
+
+def new_rows(record: ConsumerRecord, latest: Latest) -> tuple[list[Row], Origin | None]:
+    """None of a repeat. Moves `latest` on."""
+    try:
+        rows, origin = read_output(record)
+    except msgspec.DecodeError:
+        place = record.topic, record.partition, record.offset
+        _logger.error("Skipped %s/%d/%d: no worker wrote it", *place)
+        return [], None
+    if origin:
+        if origin.partition in latest and origin.repeats(latest[origin.partition]):
+            return [], origin
+        latest[origin.partition] = origin
+    return rows, origin
 
 
 def _arrays(rows: list[Row]) -> Iterator[bytes]:

@@ -13,6 +13,7 @@ from oxywatch.monitor.journal import Entry
 from oxywatch.monitor.results import Results
 from oxywatch.monitor.times import HOUR_MS, rfc3339
 from oxywatch.streams.clocks import DOUBT_MS, bear_out
+from oxywatch.streams.kafka.bookmarks import Bookmarks, bookmarks_in
 from oxywatch.streams.kafka.handover import Handover, Loss
 from oxywatch.streams.kafka.outputs import Origin
 
@@ -24,6 +25,7 @@ RESTATE_EVERY_MS = 6 * HOUR_MS
 class HeldPartition:
     engine: Engine
     next_offset: int
+    bookmarks: Bookmarks = field(default_factory=dict)
 
     published: bool = True
     """False while the engine is ahead of its outputs, when a checkpoint would lose them."""
@@ -59,6 +61,7 @@ class HeldPartition:
         self.was_set_back |= entry.set_back_ms is not None and engine.is_ahead_of(entry.set_back_ms)
         results = engine.advance(entry)
         self.next_offset = record.offset + 1
+        self.bookmarks |= bookmarks_in(record)
         self.unsaved_bytes += len(record.value)
         if before_ms and engine.clock.wall_ms // RESTATE_EVERY_MS > before_ms // RESTATE_EVERY_MS:
             self.must_restate = True
@@ -101,7 +104,8 @@ class HeldPartition:
                 self.loss = Loss(
                     recovered | {lane.who for lane in self.engine.live_lanes if lane.state}
                 )
-                self.must_restate = True
+        # An output topic may have been recreated since the last owner spoke.
+        self.must_restate = True
         rows = handover.corrections(self.engine, origin.time_ms)
         if rows or lost or self.was_set_back:
             self.saved_at = -float("inf")  # None of this is in the journal.

@@ -17,9 +17,10 @@ from aiokafka.errors import KafkaError
 from oxywatch.errors import InputError
 from oxywatch.monitor import journal
 from oxywatch.monitor.engine import Engine
-from oxywatch.monitor.journal import Entry
+from oxywatch.monitor.journal import Entry, Selection
 from oxywatch.monitor.kit import Kit
 from oxywatch.streams.kafka.checkpoints import Checkpoint, Checkpoints
+from oxywatch.streams.kafka.erasures import read_erasures
 from oxywatch.streams.kafka.fetches import Fetch
 from oxywatch.streams.kafka.handover import Handover, output_place
 from oxywatch.streams.kafka.log import Log, Message
@@ -88,7 +89,9 @@ class Scoring:
 
     def _save(self, number: int, held: HeldPartition) -> asyncio.Task[None]:
         """Only the snapshot holds up scoring; compressing and sending it do not."""
-        checkpoint = Checkpoint(held.next_offset, list(held.engine.snapshot()))
+        checkpoint = Checkpoint(
+            held.next_offset, list(held.engine.snapshot()), dict(held.bookmarks)
+        )
         held.unsaved_bytes, held.saved_at = 0, time.monotonic()
         return asyncio.create_task(self._checkpoints.save(number, checkpoint))
 
@@ -154,12 +157,20 @@ class Scoring:
             _logger.info("Catching up on %s/%d from %d to %d", *tp, held.next_offset, offset)
             if (expired := (await self._log.span(tp))[0] - held.next_offset) > 0:
                 _logger.error("%s/%d: %d messages expired before being checkpointed", *tp, expired)
-                held.has_gap = True
+                await self._note_gap(held)
             async for record in self._log.read(tp, held.next_offset, offset):
                 held.advance(record)
             held.next_offset = offset
         await self._hand_over(held, tp.partition)
         return held
+
+    async def _note_gap(self, held: HeldPartition) -> None:
+        """The messages that are gone may have said to forget someone."""
+        held.has_gap, engine = True, held.engine
+        for subject, time_ms in (await read_erasures(self._log, self._topics)).items():
+            for lane in list(engine.lanes.values()):
+                if subject.covers(*lane.who) and lane.touched_ms <= time_ms:
+                    engine.advance(Entry(forget=Selection(*lane.who)))
 
     async def _hand_over(self, held: HeldPartition, number: int) -> None:
         held.handover = Handover(self._log, self._topics, number)
@@ -167,9 +178,11 @@ class Scoring:
 
     async def _restored(self, tp: TopicPartition) -> HeldPartition:
         if checkpoint := await self._checkpoints.load(tp.partition):
-            held = HeldPartition(
-                Engine.restore(self._kit, checkpoint.pieces), checkpoint.next_offset
-            )
+            engine = Engine.restore(self._kit, checkpoint.pieces)
+            held = HeldPartition(engine, checkpoint.next_offset, checkpoint.bookmarks)
+            if checkpoint.of_deleted_journal:
+                _logger.error("%s/%d has been recreated since its checkpoint", *tp)
+                await self._note_gap(held)
         else:
             held = HeldPartition(Engine(self._kit), 0)
         _, end = await self._log.span(tp)

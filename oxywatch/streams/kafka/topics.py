@@ -1,7 +1,7 @@
 """The topics: their names, their set-up, and which journal partition holds a patient."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -31,6 +31,8 @@ _PATIENCE_S = 15
 class Topic:
     name: str
     partitions: int
+    id: str = ""
+    """Tells it from a deleted topic of the same name. Brokers before 2.8 give none."""
 
 
 Topics = Mapping[str, Topic]
@@ -75,25 +77,26 @@ def open_topics(settings: Settings, roles: tuple[str, ...] = ROLES) -> Topics:
     deadline = time.monotonic() + 2 * _PATIENCE_S
     with kafka_failures(settings), closing(KafkaAdminClient(**options)) as admin:
         # A broker learns of a new topic a moment after the controller has made it.
-        while missing := role_of.keys() - (found := _partition_counts(admin, role_of)).keys():
+        while missing := role_of.keys() - (found := described(admin, role_of)).keys():
             if time.monotonic() > deadline:
                 raise InputError(f"the topic {min(missing)} has no leader")
             # A broker's own default is a single copy, however large its cluster.
             replicas = settings.replicas or min(3, len(admin.describe_cluster()["brokers"]))
             _create(admin, {n: _definition(role_of[n], settings, replicas) for n in missing})
             time.sleep(0.1)
-    return {role: Topic(names[role], found[names[role]]) for role in roles}
+    return {role: found[names[role]] for role in roles}
 
 
-def _partition_counts(admin: KafkaAdminClient, names: Mapping[str, str]) -> dict[str, int]:
-    counts = {}
+def described(admin: KafkaAdminClient, names: Iterable[str]) -> dict[str, Topic]:
+    """By name, those that exist and can be used."""
+    found = {}
     for topic in admin.describe_topics(list(names)):
-        code = topic["error_code"]
+        code, name = topic["error_code"], topic["name"]
         if code == 0:
-            counts[topic["name"]] = len(topic["partitions"])
+            found[name] = Topic(name, len(topic["partitions"]), str(topic.get("topic_id") or ""))
         elif code != UnknownTopicOrPartitionError.errno and not for_code(code).retriable:
-            raise InputError(f"cannot use the topic {topic['name']}: {for_code(code).__name__}")
-    return counts
+            raise InputError(f"cannot use the topic {name}: {for_code(code).__name__}")
+    return found
 
 
 def _create(admin: KafkaAdminClient, definitions: Mapping[str, Any]) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import tempfile
+from functools import partial
 from typing import Any
 
 from aiokafka.errors import InconsistentGroupProtocolError
@@ -10,7 +11,9 @@ from aiokafka.errors import InconsistentGroupProtocolError
 from oxywatch.errors import InputError
 from oxywatch.monitor.kit import Kit
 from oxywatch.settings import Settings
+from oxywatch.streams.kafka.checkpoints import Checkpoints
 from oxywatch.streams.kafka.connection import group_options
+from oxywatch.streams.kafka.erasures import open_erasures
 from oxywatch.streams.kafka.fetches import FetchApp
 from oxywatch.streams.kafka.ingest import Ingest
 from oxywatch.streams.kafka.log import open_log
@@ -30,7 +33,7 @@ async def run_worker(settings: Settings, kit: Kit, stopping: asyncio.Event) -> N
     topics = await asyncio.to_thread(open_topics, settings)
     edition = kit.edition()
     protocol = protocol_of(edition)
-    async with open_log(settings) as log:
+    async with open_log(settings) as log, open_erasures(settings, topics) as erasures:
         ingesting, scored = Stage("ingest", log.clock.now_ms), Stage("scoring", log.clock.now_ms)
         # Faust insists on a folder, though nothing is kept in it.
         with (
@@ -38,7 +41,7 @@ async def run_worker(settings: Settings, kit: Kit, stopping: asyncio.Event) -> N
             monitored(settings.metrics_port, ingesting, scored),
         ):
             await wait_for_turn(settings, log, topics, protocol, stopping)
-            ingest = Ingest(log, topics, log.clock, edition, settings.clock_offsets_ms)
+            ingest = Ingest(log, topics, log.clock, edition, settings.clock_offsets_ms, erasures)
             scoring = Scoring(log, topics, kit, settings.checkpoint_s)
             app = FetchApp(
                 settings.group,
@@ -47,6 +50,8 @@ async def run_worker(settings: Settings, kit: Kit, stopping: asyncio.Event) -> N
                 stopping,
                 protocol=protocol,
                 now_ms=log.clock.now_ms,
+                topics=topics,
+                recall=partial(Checkpoints(log, topics).places, topics),
             )
             inputs = [topics[role].name for role in (*DEVICE_ROLES, "replay")]
             app.fetch_agent("ingest", inputs, watched(ingesting, ingest.handle))
@@ -65,4 +70,5 @@ async def run_worker(settings: Settings, kit: Kit, stopping: asyncio.Event) -> N
             except InconsistentGroupProtocolError:
                 raise InputError(f"{REFUSAL}. Start this one again, and it will wait") from None
             await scoring.save_all()
+            await ingest.finish()
     _logger.info("Stopped cleanly")

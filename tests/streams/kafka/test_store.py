@@ -1,15 +1,16 @@
 import asyncio
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 import pytest
+from kafka import KafkaAdminClient
 
 from oxywatch.errors import InputError
 from oxywatch.settings import load_settings
 from oxywatch.streams.kafka.log import open_log
 from oxywatch.streams.kafka.outputs import Origin, output_messages
-from oxywatch.streams.kafka.store import run_store
+from oxywatch.streams.kafka.store import run_store, store_group
 from oxywatch.streams.kafka.topics import OUTPUT_ROLES, open_topics
-from tests.waiting import eventually
+from tests.waiting import eventually, until
 
 
 class Rig:
@@ -74,6 +75,41 @@ def test_older_rows_from_a_cut_off_worker_are_ignored_even_after_a_restart(rig):
             # A journal that was deleted starts again at offset 0, but at a later time.
             await rig.publish(rig.message("c", 1, offset=0, time_ms=1000))
             await rig.holds(a=2, b=1, c=1)
+
+    asyncio.run(story())
+
+
+def test_a_write_that_is_applied_after_its_timeout_is_undone(rig, faulty, monkeypatch):
+    monkeypatch.setattr("oxywatch.streams.influx.writer._TIMEOUT_S", 2)
+
+    def checked():
+        return len(rig.influx.query("SELECT done FROM oxywatch_writes"))
+
+    async def story():
+        async with rig.store():
+            with faulty.holding_a_write() as held:
+                await rig.publish(rig.message("a", 1, offset=1))
+                assert await asyncio.to_thread(held.wait, 60)
+                await rig.publish(rig.message("a", 2, offset=2))
+                await rig.holds(a=2)
+            await asyncio.to_thread(until, checked)
+            await rig.holds(a=2)
+
+    asyncio.run(story())
+
+
+def test_without_its_offsets_the_store_writes_no_old_row_again(rig, influx):
+    async def story():
+        for offset, patient in enumerate("ab", 1):
+            await rig.publish(rig.message(patient, 1, offset))
+            async with rig.store():
+                await rig.holds(**{patient: 1})
+            influx.query("DROP MEASUREMENT minutes")
+        with closing(KafkaAdminClient(bootstrap_servers=rig.settings.kafka)) as admin:
+            admin.delete_groups([store_group(rig.settings)])
+        await rig.publish(rig.message("c", 1, offset=3))
+        async with rig.store():
+            await rig.holds(b=1, c=1)
 
     asyncio.run(story())
 
