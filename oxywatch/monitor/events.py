@@ -1,6 +1,7 @@
 """Events, and the frames that carry them to the monitor."""
 
 from collections.abc import Mapping
+from hashlib import blake2b
 from typing import Annotated, Any, Literal, get_args
 
 import msgspec
@@ -27,7 +28,8 @@ Limit = Annotated[float, msgspec.Meta(ge=0, le=10_000)]
 ByHand = Literal["glenn_mmhg", "atrial_mmhg", "spo2_pct", "map_mmhg", "hr_bpm"]
 """What a note may give for the SVC gas of its own time. No feed sent it, so it is no sample."""
 
-_AUTHORED = {"by": Name, "reason": Text}
+OF_THE_ENTRY = {"by": Name, "reason": Text, "entry_id": Name, "replaces": Name, "withdrawn": bool}
+"""The fields that say nothing of the patient. `amendments.py` applies the last three."""
 _DETAILS: Mapping[str, Mapping[str, Any]] = {
     "case": {
         "circulation": Circulation,
@@ -37,14 +39,14 @@ _DETAILS: Mapping[str, Mapping[str, Any]] = {
         "sex": Literal["female", "male"],
         "cvp_line": Literal["svc", "other"],
         "corrects": bool,
-        **_AUTHORED,
+        **OF_THE_ENTRY,
     },
-    "phase": {"phase": Phase, **_AUTHORED},
+    "phase": {"phase": Phase, **OF_THE_ENTRY},
     "mark": {
         "what": Literal["clamp_on", "clamp_off", "nirs_baseline", "note"],
         "text": Text,
         "readings": Annotated[dict[ByHand, float], msgspec.Meta(min_length=1)],
-        **_AUTHORED,
+        **OF_THE_ENTRY,
     },
     "cpb": {},
     "vitals": {},
@@ -52,13 +54,12 @@ _DETAILS: Mapping[str, Mapping[str, Any]] = {
         "site": Literal["arterial", "svc", "mixed_venous", "other"],
         "sample": Name | int,
         "revision": Annotated[int, msgspec.Meta(ge=0, le=1_000_000)],
-        "withdrawn": bool,
-        **_AUTHORED,
+        **OF_THE_ENTRY,
     },
     "ack": {
         "alert": Name,
         "pause_min": Annotated[float, msgspec.Meta(ge=0, le=120)],
-        **_AUTHORED,
+        **OF_THE_ENTRY,
     },
     "tick": {},
 }
@@ -84,7 +85,7 @@ class Event(msgspec.Struct, frozen=True, array_like=True):
     @property
     def due_ms(self) -> int:
         """When it takes effect. A gas or an answer cannot be of the future, whatever it says."""
-        at_once = self.type in ("gas", "ack")
+        at_once = self.type in ("gas", "ack") or self.is_withdrawal
         return self.received_ms if at_once else max(self.received_ms, self.time_ms)
 
     @property
@@ -97,11 +98,24 @@ class Event(msgspec.Struct, frozen=True, array_like=True):
         """Equal for duplicates, and an order that owes nothing to arrival."""
         return self.time_ms, self.rank, msgspec.json.encode(self.fields, order="sorted")
 
+    @property
+    def entry_id(self) -> str:
+        """What a later entry names it by: the sender's id, or else one made from all it says."""
+        given: str | None = self.fields.get("entry_id")
+        return given or blake2b(repr(self.content).encode(), digest_size=8).hexdigest()
+
+    @property
+    def is_withdrawal(self) -> bool:
+        """Of an entry that it names. A gas may also withdraw its own `sample`."""
+        return "replaces" in self.fields and bool(self.fields.get("withdrawn"))
+
     def contradicts(self, other: "Event") -> bool:
         """Whether the two say different things of one subject, so that the later must stand."""
         mine, theirs = self.fields, other.fields
         if self.type != other.type or self.content == other.content:
             return False
+        if "replaces" in mine or "replaces" in theirs:
+            return mine.get("replaces") == theirs.get("replaces")
         if self.type == "gas" and "sample" in mine:
             return bool(mine["sample"] == theirs.get("sample"))
         if self.time_ms != other.time_ms:
@@ -114,7 +128,7 @@ class Event(msgspec.Struct, frozen=True, array_like=True):
             if mine.get("readings", {}).keys() & theirs.get("readings", {}).keys():
                 return True
             return {mine["what"], theirs["what"]} == {"clamp_on", "clamp_off"}
-        return any(mine[k] != theirs[k] for k in mine.keys() & theirs.keys() - _AUTHORED.keys())
+        return any(mine[k] != theirs[k] for k in mine.keys() & theirs.keys() - OF_THE_ENTRY.keys())
 
 
 class Frame(msgspec.Struct, kw_only=True, omit_defaults=True):

@@ -45,52 +45,71 @@ class Filing:
             chart.news.hear_late(samples, chart.store)
             self._store(samples)
 
-    def add_event(self, event: Event) -> None:
+    def add_event(self, event: Event) -> int:
+        """Gives the time of the slip that it puts right, or else `NEVER_MS`."""
+        state, chart = self.state, self.state.chart
         if event.type == "case":
             event = self._without_unknown_names(event)
-        if self.state.chart.repeats(event):
-            return
-        reach_ms = self.reach_ms(event)
-        if refusal := self._refusal(event, reach_ms):
+        if chart.repeats(event):
+            return NEVER_MS
+        own = chart.versions_with(event)
+        if refusal := self._refusal(event, own):
             self._refuse(refusal)
-            return
-        if event.type != "ack":
-            self.state.mark_stale(max(reach_ms, event.due_ms - HORIZON_MS))
+            return NEVER_MS
+        for row in audit.enter(state.trail, event, own, chart):
+            self._emit(row)
+        if event.type == "ack":
+            self._add_answer(event, own)
+            return NEVER_MS
+
+        reach_ms = self._reach_ms(own)
+        state.mark_stale(max(reach_ms, event.due_ms - HORIZON_MS))
         if event.type == "gas":
-            versions.add_report(self.state.chart, event)
+            versions.add_report(chart, event, own)
             # It may be the other half of a pair.
-            self.state.stale_gases_ms = min(self.state.stale_gases_ms, reach_ms - PAIRED_MS)
+            state.stale_gases_ms = min(state.stale_gases_ms, reach_ms - PAIRED_MS)
         else:
-            self._add_statement(event)
+            chart.add(event)
+        if event.type == "case":
+            profile = self.kit.profile(chart.history.latest)
+            self._emit(audit.case_row(chart, event.due_ms, profile.label))
+        if event.fields.get("corrects"):
+            return -NEVER_MS
+        return self._earliest_ms(own) if len(own) > 1 else NEVER_MS
 
     def reach_ms(self, event: Event) -> int:
         """The earliest time that a new event may bear on."""
-        if event.type in ("case", "ack"):
-            return -NEVER_MS
-        return min([event.time_ms, *versions.earlier_draws_ms(self.state.chart, event)])
+        return self._reach_ms(self.state.chart.versions_with(event))
+
+    def _reach_ms(self, own: list[Event]) -> int:
+        return -NEVER_MS if own[0].type in ("case", "ack") else self._earliest_ms(own)
+
+    def _earliest_ms(self, own: list[Event]) -> int:
+        """Of the times that the versions of one entry have given."""
+        return min([*(each.time_ms for each in own), *versions.draws_ms(self.state.chart, own)])
 
     def _store(self, samples: Samples) -> None:
         if (first := self.state.chart.store.add(samples)) is not None:
             self.state.mark_stale(first * MINUTE_MS)
 
-    def _add_statement(self, event: Event) -> None:
-        """What a person says, unlike a gas, goes into the audit trail."""
-        chart = self.state.chart
-        self._emit(audit.event_row(event, chart))
-        chart.add(event)
-        if event.type == "ack":
-            self._emit(self.state.alerts.acknowledge(event))
-        elif event.type == "case":
-            profile = self.kit.profile(chart.history.latest)
-            self._emit(audit.case_row(chart, event.due_ms, profile.label))
+    def _add_answer(self, ack: Event, own: list[Event]) -> None:
+        chart, book = self.state.chart, self.state.alerts
+        chart.add(ack)
+        if len(own) == 1 and not ack.is_withdrawal:
+            self._emit(book.acknowledge(ack))
+            return
+        named = {each.fields.get("alert", "") for each in own}
+        for alert in book.answer_again(named, list(chart.of_type("ack"))):
+            self._emit(alert)
 
-    def _refusal(self, event: Event, reach_ms: int) -> str | None:
-        if len(self.state.chart.events) >= MAX_EVENTS:
+    def _refusal(self, event: Event, own: list[Event]) -> str | None:
+        if len(self.state.chart.entered()) >= MAX_EVENTS:
             return f"this patient already holds {MAX_EVENTS} events other than samples"
-        if event.type == "ack" and not self.state.alerts.can_answer(event):
+        answers = event.type == "ack" and not event.is_withdrawal
+        if answers and not self.state.alerts.can_answer(event):
             return f"no recent alert has the id {quoted(event.fields['alert'])}"
-        time_ms = reach_ms if event.type == "gas" else event.time_ms
-        return time_refusal(time_ms, event.received_ms)
+        amends = event.type == "gas" or "replaces" in event.fields
+        return time_refusal(self._earliest_ms(own) if amends else event.time_ms, event.received_ms)
 
     def _without_unknown_names(self, case: Event) -> Event:
         """A profile or limit that this monitor does not have is refused, and the rest is kept."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from oxywatch.models.balance.estimate import Balances
 from oxywatch.monitor import audit
+from oxywatch.monitor.alerts.second_look import LOOKED_OVER_MIN, missed_alerts
 from oxywatch.monitor.alerts.supply_rules import supply_limits
 from oxywatch.monitor.alerts.watch import LOOKBACK_MIN, Watch
 from oxywatch.monitor.chart import balance
@@ -92,14 +93,16 @@ class _Step:
         # 2. The news goes into the chart.
         if len(arrival.late):
             self.filing.add_late_samples(arrival.late)
-        for event in arrival.events:
-            self.filing.add_event(event)
+        slip_ms = min(map(self.filing.add_event, arrival.events), default=NEVER_MS)
         # 3. The rows that it changes are issued again. A gas's Hb and lactate reach the minutes
-        # only at the next close.
+        # only at the next close, unless they put a slip right.
         statements = any(event.type not in ("gas", "ack") for event in arrival.events)
-        if revises and (statements or len(arrival.late)):
+        if revises and (statements or len(arrival.late) or slip_ms < NEVER_MS):
             timeline = self._revise_minutes(now_ms)
         self._score_gases(now_ms + 1, timeline)
+        # 4. So are the alerts that a slip has cost.
+        if revises and open_minute(slip_ms) < self.state.closed:
+            self._judge_again(open_minute(slip_ms), now_ms)
 
     def _bears_on_closed_minutes(self, arrival: Arrival) -> bool:
         open_ms = open_minute(arrival.time_ms) * MINUTE_MS
@@ -162,16 +165,34 @@ class _Step:
 
     def _judge(self, rows: Minutes, estimates: Balances, timeline: Timeline, stop: int) -> None:
         state, chart = self.state, self.chart
-        first = state.closed - LOOKBACK_MIN
         chart.news.close(state.closed, stop, chart.store)
+        watch = self._watch(rows, estimates, timeline, state.closed - LOOKBACK_MIN, stop)
+        for alert in state.alerts.review(watch, self.kit.profile(chart.history.latest)):
+            self.out.add(state.who, alert)
+
+    def _judge_again(self, slip: int, now_ms: int) -> None:
+        """From long enough before the slip's minute for the rules' delays to have run."""
+        state, chart, stop = self.state, self.chart, self.state.closed
+        first = max(slip, stop - LOOKED_OVER_MIN) - 2 * LOOKBACK_MIN
+        timeline = chart.timeline(stop + 1)
+        rows = self._derive(chart, timeline, timeline.context_start(first), stop)
+        estimates = balance.estimates(chart, timeline, self.kit.balance, first, stop)
+        balance.fill_in(rows, estimates)
+        watch = self._watch(rows, estimates, timeline, first, stop)
+        profile = self.kit.profile(chart.history.latest)
+        for alert in missed_alerts(state.alerts, watch, profile, now_ms):
+            self.out.add(state.who, alert)
+
+    def _watch(
+        self, rows: Minutes, estimates: Balances, timeline: Timeline, first: int, stop: int
+    ) -> Watch:
+        chart = self.chart
         if chart.news:
             timeline, chart = chart.timeline(stop + 1, as_heard=True), chart.as_heard()
             rows = self._derive(chart, timeline, timeline.context_start(first), stop)
             estimates = balance.as_heard(estimates, chart, timeline, self.kit.balance, first, stop)
         minute = np.arange(first, stop)
-        watch = Watch(minute, timeline.place(minute).as_judged(), rows, chart, timeline, estimates)
-        for alert in state.alerts.review(watch, self.kit.profile(self.chart.history.latest)):
-            self.out.add(state.who, alert)
+        return Watch(minute, timeline.place(minute).as_judged(), rows, chart, timeline, estimates)
 
     def _score_gases(self, before_ms: int, timeline: Timeline | None) -> None:
         """Scores the gases drawn before this time that are new, or whose context has changed."""

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from oxywatch.monitor.audit import CLOCK_SET_BACK
+from oxywatch.monitor.audit import CLOCK_SET_BACK, in_force
 from oxywatch.monitor.chart.cases import case_history
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.events import EVENT_FIELDS, LIVE, Event, Frame, Who
@@ -101,7 +101,7 @@ class Published:
     ) -> Frame | None:
         """None for a patient who has left."""
         told = self.patients[who]
-        case, entries = told.statements.case, told.statements.events
+        case, entries = told.statements.case, in_force(told.statements.events)
         phases = [row for row in entries if row["kind"] == "phase"]
         times_ms = [parse_ms(row["time"]) for row in (case, told.minute, *entries) if row]
         if not times_ms or not 0 <= now_ms - max(times_ms) < RELEASE_MS:

@@ -85,6 +85,10 @@ class EventRow(TableRow, frozen=True):
     text: str | None = None
     by: str | None = None
     reason: str | None = None
+    entry_id: str | None = None
+    fields: str | None = None
+    replaces: str | None = None
+    replaced_by: str | None = None
 
 
 class CaseRow(TableRow, frozen=True):

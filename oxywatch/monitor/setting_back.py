@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from oxywatch.monitor.alerts.book import AlertBook
+from oxywatch.monitor.amendments import with_ids_fixed
 from oxywatch.monitor.chart.cases import CaseHistory
 from oxywatch.monitor.chart.means import Means
 from oxywatch.monitor.chart.news import News
@@ -65,7 +66,7 @@ def set_back(lane: Lane | None, earlier: Lane | None, to_ms: int, step_ms: int) 
     events = [event for each in lanes for event in each.inbox.events]
     since_ms = min(to_ms, base.inbox.clock_ms)
     for state in filter(None, (each.state for each in lanes)):
-        events += [event for event in state.chart.events if event.due_ms >= since_ms]
+        events += [event for event in state.chart.entered() if event.due_ms >= since_ms]
     if earlier and lane and lane.state:
         samples.append(lane.state.chart.store.between(max(since_ms, to_ms - HORIZON_MS), to_ms))
 
@@ -79,7 +80,7 @@ def set_back(lane: Lane | None, earlier: Lane | None, to_ms: int, step_ms: int) 
     if fresh.state and lane and lane.state and lane.state.closed > fresh.state.closed:
         fresh.state.chart.news = _news_at(fresh.state, lane.state)
     fresh.statements.forget_after(to_ms)
-    events.sort(key=lambda event: (event.due_ms, event.rank))
+    events = sorted(with_ids_fixed(events), key=lambda event: (event.due_ms, event.rank))
     frame = Frame(
         run=base.run,
         patient=base.patient,
@@ -125,7 +126,8 @@ def _state_at(state: PatientState, now_ms: int) -> PatientState:
     if (span := chart.first_span).start >= state.closed:
         start, run_start = span.start - step_min, span.run_start - step_min
         chart.first_span = replace(span, start=start, run_start=run_start)
-    events, chart.events, chart.history = chart.events, [], CaseHistory()
+    events, chart.events, chart.struck, chart.history = chart.entered(), [], [], CaseHistory()
+    state.trail = [row for row in state.trail if row.received_ms < now_ms]
     for event in events:
         if event.due_ms < now_ms:
             chart.add(event)

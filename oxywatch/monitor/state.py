@@ -18,6 +18,7 @@ from oxywatch.monitor.gases import versions
 from oxywatch.monitor.gases.book import GasBook
 from oxywatch.monitor.gases.draws import CHARTED_MIN
 from oxywatch.monitor.ledger import Ledger
+from oxywatch.monitor.rows import EventRow
 from oxywatch.monitor.times import (
     DAY_MS,
     HORIZON_MS,
@@ -56,6 +57,8 @@ class PatientState(msgspec.Struct):
     stale_gases_ms: int = NEVER_MS
     """Rows from these times on may have changed."""
     tidied_ms: int = -NEVER_MS
+    trail: list[EventRow] = []
+    """The rows of `events` that an amendment may yet strike out."""
 
     @classmethod
     def new(
@@ -106,9 +109,10 @@ class PatientState(msgspec.Struct):
     def without_measurements(self, clock_ms: int) -> "PatientState":
         """A fresh start that keeps the case, the declared phases and the alerts."""
         fresh = PatientState.new(self.who, clock_ms)
-        fresh.heard_ms, fresh.alerts = self.heard_ms, self.alerts
+        fresh.heard_ms, fresh.alerts, fresh.trail = self.heard_ms, self.alerts, self.trail
         fresh.chart = Chart(
             events=[event for event in self.chart.events if event.type != "gas"],
+            struck=self.chart.struck,
             history=self.chart.history,
             first_span=self.chart.first_span,
         )
@@ -118,6 +122,7 @@ class PatientState(msgspec.Struct):
         before = before_ms // MINUTE_MS
         self.chart.forget(before, self.closed)
         versions.regroup(self.chart)
+        self.trail = [row for row in self.trail if row.time_ms >= before_ms]
         self.ledger.forget(before)
         self.gases.forget(before_ms)
         self.alerts.forget(before_ms)

@@ -1,6 +1,7 @@
 """The rows that say who a patient is and what was declared, kept so that they can be said again."""
 
 import msgspec
+from msgspec.structs import replace
 
 from oxywatch.monitor import audit
 from oxywatch.monitor.audit import RELEASED
@@ -33,7 +34,7 @@ class Statements(msgspec.Struct):
         elif row["table"] == "events" and row["kind"] not in ("ack", "monitor"):
             others = [each for each in self.events if _place(each) != _place(row)]
             events = sorted([*others, row], key=_place)
-            surplus = [each for each in events if each["kind"] == row["kind"]][:-_KEPT_OF_A_KIND]
+            surplus = [each for each in events if _kind(each) == _kind(row)][:-_KEPT_OF_A_KIND]
             self.events = [each for each in events if each not in surplus]
 
     def forget_after(self, time_ms: int) -> None:
@@ -56,7 +57,9 @@ class Statements(msgspec.Struct):
             case = audit.case_row(chart, max(stated_ms), label).as_row(state.who)
         if (phases := list(chart.of_type("phase"))) and all(e["kind"] != "phase" for e in events):
             before = Chart(events=chart.events[: chart.events.index(phases[-1])])
-            events = [*events, audit.event_row(phases[-1], before).as_row(state.who)]
+            # That release's rows had no ids, so this one cannot be struck out.
+            row = replace(audit.event_row(phases[-1], before), entry_id=None, fields=None)
+            events = [*events, row.as_row(state.who)]
         return [case, *events] if case else events
 
     def relabel(self, profile: str, now_ms: int) -> list[Row]:
@@ -66,6 +69,11 @@ class Statements(msgspec.Struct):
         time_ms = max(now_ms - 1, parse_ms(self.case["time"]) + 1)
         self.case = self.case | {"time": rfc3339(time_ms), "revision": 1, "profile": profile}
         return [self.case]
+
+
+def _kind(row: Row) -> tuple[str, bool]:
+    """Slips must not crowd out what stands."""
+    return row["kind"], "replaced_by" in row
 
 
 def _place(row: Row) -> tuple[int, int]:

@@ -42,6 +42,7 @@ _REVISION = Field(
 )
 _INDEX = Field("index", "Tells apart rows of one instant", kind="integer")
 _INDEXED = ("run", "patient", "index")
+_ENTRY_ID = _text("entry_id", "What a later entry names it by")
 _PROFILE = _text("profile", "Name and version of the alert profile")
 
 _MINUTES = (
@@ -89,7 +90,7 @@ _EVENTS = (
     _time("time", "The event's own time"),
     _INDEX,
     _time("received", "When it became known"),
-    _text("kind", "`case`, `phase`, `mark`, `ack` or `monitor`"),
+    _text("kind", "The event's type, `withdrawal` or `monitor`"),
     _text(
         "what",
         "The phase, the mark, the alert, `amended`, `corrected`, `released` or `clock_set_back`",
@@ -97,6 +98,10 @@ _EVENTS = (
     _text("text", "A mark's text, a pause, or the case fields with their old values"),
     _text("by", "Its author"),
     _text("reason", "The author's reason"),
+    _ENTRY_ID,
+    _text("fields", "What it said, as JSON"),
+    _text("replaces", "The entry that it corrects or withdraws"),
+    _text("replaced_by", "Where it no longer stands, the entry that took its place"),
 )
 _REJECTED = (
     _text("source", "The file or topic"),
@@ -136,10 +141,10 @@ TABLES: Mapping[str, Table] = {
                 _text("status", "`reported` or `withdrawn`"),
                 _text("reason", "Why it was withdrawn or set aside"),
             ],
-            venous.FIELDS,
+            [*venous.FIELDS, _ENTRY_ID, _text("by", "Its author")],
         ),
         Table("cases", "Each change in what is known of a patient", _CASES),
-        Table("events", "Each case, phase, mark and ack event: the audit trail", _EVENTS, _INDEXED),
+        Table("events", "The audit trail: all but devices' measurements", _EVENTS, _INDEXED),
         Table("rejected", "Each refused value or line", _REJECTED, time=None),
     )
 }

@@ -101,10 +101,13 @@ def check_fields(kind: str, event: dict[str, Any], refuse: Callable[[str], None]
         try:
             fields[name] = _check_field(kind, name, value)
         except InputError as error:
-            if name in (REQUIRED_FIELD.get(kind), "withdrawn", "corrects"):
+            if name in (REQUIRED_FIELD.get(kind), "withdrawn", "corrects", "replaces"):
                 raise  # without it the event would mean something else
             refuse(str(error))
-    if kind in REQUIRED_FIELD and REQUIRED_FIELD[kind] not in fields:
+    if fields.get("withdrawn"):
+        if kind != "gas" and "replaces" not in fields:
+            raise InputError("a withdrawal needs `replaces`, the id of the entry that it withdraws")
+    elif kind in REQUIRED_FIELD and REQUIRED_FIELD[kind] not in fields:
         raise InputError(f"a {kind} event needs `{REQUIRED_FIELD[kind]}`")
     return fields
 
@@ -117,6 +120,8 @@ def _check_field(kind: str, name: str, value: object) -> Any:
         if isnan(number) or unit not in ("", SIGNALS[name].unit):
             raise InputError(f"{name} {quoted(value)} is not a number in the signal's own unit")
         value = number
+    elif name in ("entry_id", "replaces") and type(value) is int:
+        value = str(value)
     elif name == "site" and isinstance(value, str):
         value = site_of(value[:MAX_NAME]) or value
     try:

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from oxywatch.errors import InputError
+from oxywatch.monitor.amendments import with_ids_fixed
 from oxywatch.monitor.events import LIVE, MAX_NAME, Event, Frame
 from oxywatch.monitor.state import QUIET_MS
 from oxywatch.monitor.times import DAY_MS, MINUTE_MS, NEVER_MS
@@ -57,7 +58,7 @@ def restaged(recording: Recording, run: str, shift_ms: int = 0) -> Recording:
             msgspec.structs.replace(
                 event, time_ms=event.time_ms + shift_ms, received_ms=event.received_ms + shift_ms
             )
-            for event in frame.events
+            for event in (with_ids_fixed(frame.events) if shift_ms else frame.events)
         ]
         frames.append(Frame(run=run, patient=frame.patient, samples=samples, events=events))
     end_ms = {run: max(recording.end_ms.values()) + shift_ms}

@@ -17,6 +17,7 @@ from oxywatch.formats.files.faults import named_faults
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.options import ReadOptions
 from oxywatch.formats.files.unused import unused_notes
+from oxywatch.monitor.amendments import standing, with_ids_fixed
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.events import MAX_NAME, Event, Frame, Who
 from oxywatch.monitor.intake import Intake
@@ -135,7 +136,7 @@ def _shifted(frame: Frame, by_ms: int) -> Frame:
         frame.clock_ms = frame.clock_ms and frame.clock_ms + by_ms
         frame.events = [
             Event(event.type, event.time_ms + by_ms, event.received_ms + by_ms, event.fields)
-            for event in frame.events
+            for event in with_ids_fixed(frame.events)
         ]
     return frame
 
@@ -168,7 +169,8 @@ def _in_order(rejected: Iterable[Row]) -> list[Row]:
 
 def _state_circulation(frame: Frame, circulation: str) -> None:
     """Gives a circulation to a patient whose own events state none."""
-    cases = [event for event in frame.events if event.type == "case"]
+    frame.events = with_ids_fixed(frame.events)
+    cases = standing([event for event in frame.events if event.type == "case"])
     if any("circulation" in case.fields for case in cases):
         return
     if not cases:

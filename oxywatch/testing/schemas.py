@@ -81,9 +81,16 @@ def _event(kind: str) -> Schema:
     fields["source"] = _typed(Name)
     for name, annotation in EVENT_FIELDS[kind].items():
         fields[name] = _signal(name) if name in SIGNALS else _typed(annotation)
-    required = [name for name in fields if name in ("patient", "time", REQUIRED_FIELD.get(kind))]
+    required = ["patient", "time"]
     properties = {n: field if n in required else _or_null(field) for n, field in fields.items()}
-    return _closed({"type": {"const": kind}, **properties}, ["type", *required])
+    shape = _closed({"type": {"const": kind}, **properties}, ["type", *required])
+    if needed := REQUIRED_FIELD.get(kind):
+        shape |= {
+            "if": {"required": ["withdrawn"], "properties": {"withdrawn": {"const": True}}},
+            "then": {"required": ["replaces"]},
+            "else": {"required": [needed], "properties": {needed: {"type": "string"}}},
+        }
+    return shape
 
 
 def _row(table: Table) -> Schema:

@@ -69,6 +69,39 @@ def unruly_stay(seed):
     return events
 
 
+def with_slips(events, seed):
+    """The same stay, where some entries were first made wrongly, and others made and withdrawn."""
+    rng, slipped = random.Random(seed), []
+    wrong = {
+        "phase": lambda: {"phase": rng.choice(PHASES)},
+        "mark": lambda: {"what": rng.choice(["clamp_on", "clamp_off", "nirs_baseline"])},
+        "gas": lambda: GAS | {"site": rng.choice(["svc", "arterial"]), "lactate_mmol_l": 9},
+        "case": lambda: {"weight_kg": 32, "limits": {"spo2_low": 7.8}, "corrects": True},
+    }
+    for number, each in enumerate(events):
+        minute, named = minute_of(each["time"]), {"replaces": f"slip {number}"}
+        # Either may be the first to arrive.
+        made, mended = (round(minute + rng.choice([0, 0.5, 2, 15, 200]), 1) for _ in range(2))
+        own = {"entry_id": named["replaces"], "by": "nurse"}
+        if each["type"] in wrong and "revision" not in each and number and rng.random() < 0.5:
+            sample = {"sample": each["sample"]} if "sample" in each else {}
+            mistimed = round(minute - rng.choice([0, 1, 7]), 1)
+            slip = event(each["type"], mistimed, made, **wrong[each["type"]]() | own | sample)
+            slipped += [slip, each | named]
+            continue
+        slipped.append(each)
+        if rng.random() < 0.04:
+            kind = rng.choice(list(wrong))
+            slipped.append(event(kind, minute, made, **wrong[kind]() | own))
+            slipped.append(event(kind, mended, mended, withdrawn=True, **named))
+    return slipped
+
+
+def slipped_stay(seed):
+    """Half of the seeds have slips."""
+    return with_slips(unruly_stay(seed), seed) if seed % 2 else unruly_stay(seed)
+
+
 def tables(result, without=()):
     return {
         name: [{k: v for k, v in row.items() if k not in without} for row in result.rows(name)]
@@ -79,8 +112,8 @@ def tables(result, without=()):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_cuts_restarts_and_repeated_frames_change_nothing(seed):
     rng = random.Random(seed)
-    recording = from_events(unruly_stay(seed))
-    moments = sorted({parse_ms(e.get("received", e["time"])) for e in unruly_stay(seed)})
+    recording = from_events(slipped_stay(seed))
+    moments = sorted({parse_ms(e.get("received", e["time"])) for e in slipped_stay(seed)})
     player, engine, results = Player(recording), Engine(kit()), Results()
 
     for moment_ms in [*moments, player.end_ms]:
@@ -98,8 +131,8 @@ def test_cuts_restarts_and_repeated_frames_change_nothing(seed):
 def test_a_step_leaves_the_state_before_it_whole_for_a_second_try(seed, monkeypatch):
     """Isolation depends on this, and keeps no other copy."""
     monkeypatch.setattr(sample_store, "_ARCHIVE_ABOVE", 20)
-    player, engine, checked = Player(from_events(unruly_stay(seed))), Engine(kit()), 0
-    for moment_ms in sorted({parse_ms(e.get("received", e["time"])) for e in unruly_stay(seed)}):
+    player, engine, checked = Player(from_events(slipped_stay(seed))), Engine(kit()), 0
+    for moment_ms in sorted({parse_ms(e.get("received", e["time"])) for e in slipped_stay(seed)}):
         before = [(s, journal.encode(s)) for lane in engine.lanes.values() if (s := lane.state)]
         engine.advance(Entry(player.until(moment_ms)))
         for state, stored in before:
@@ -111,13 +144,13 @@ def test_a_step_leaves_the_state_before_it_whole_for_a_second_try(seed, monkeypa
 
 @pytest.mark.parametrize("seed", SEEDS[:4])
 def test_rows_hold_only_their_tables_columns(seed):
-    for name, rows in tables(scored(unruly_stay(seed))).items():
+    for name, rows in tables(scored(slipped_stay(seed))).items():
         assert set().union(*rows) <= {"table", *TABLES[name].columns}
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_duplicates_and_the_order_of_lines_change_nothing(seed):
-    events = unruly_stay(seed)
+    events = slipped_stay(seed)
     messy = events + random.Random(seed).sample(events, 60)
     random.Random(seed).shuffle(messy)
 
@@ -132,6 +165,25 @@ def test_the_order_of_arrival_changes_no_last_revision(seed):
 
     for name in ("minutes", "glenn", "vq", "gases"):
         assert late[name] == on_time[name]
+
+
+@pytest.mark.parametrize("seed", SEEDS[:8])
+def test_a_slip_and_its_undoing_leave_the_record_of_no_slip(seed):
+    events = unruly_stay(seed)
+    # The stay goes on until all has been put right.
+    end = event("mark", max(minute_of(e["time"]) for e in events) + 1500, what="note")
+    of_the_entry = ("revision", "received", "index", "entry_id", "by")
+    slipped, right = (
+        tables(scored(each, end), of_the_entry) for each in (with_slips(events, seed), events)
+    )
+
+    assert sum("replaced_by" in row for row in slipped["events"]) > 5
+    assert slipped["minutes"] == right["minutes"]
+    for name in ("gases", "vq", "glenn"):
+        ours, theirs = (
+            [r for r in t[name] if r["status"] != "withdrawn"] for t in (slipped, right)
+        )
+        assert ours == theirs
 
 
 @pytest.mark.parametrize("seed", SEEDS[:4])
@@ -260,7 +312,7 @@ def test_score_on_an_exported_live_journal_gives_every_row(seed):
     rng, engine, results = random.Random(seed), Engine(kit()), Results()
     export = Export(kit(), Selection("live"))
     for each in sorted(
-        unruly_stay(seed), key=lambda e: parse_ms(e["received"]) if "received" in e else 0
+        slipped_stay(seed), key=lambda e: parse_ms(e["received"]) if "received" in e else 0
     ):
         wall_ms = parse_ms(each.get("received", each["time"]))
         intake = Intake()

@@ -69,8 +69,8 @@ def patient_dashboard(name: str, hours: int, contents: Iterable[Panel]) -> sdk.D
     for title, tint, source, text, condition in (
         ("High alerts", colour.RED, "alerts", "message", "\"priority\" = 'high'"),
         ("Other alerts", colour.AMBER, "alerts", "message", "\"priority\" != 'high'"),
-        ("Phases", colour.BLUE, "events", "what", "\"kind\" = 'phase'"),
-        ("Marks", colour.GREY, "events", "what", "\"kind\" = 'mark'"),
+        ("Phases", colour.BLUE, "events", "what", f"\"kind\" = 'phase' AND {ql.NOT_REPLACED}"),
+        ("Marks", colour.GREY, "events", "what", f"\"kind\" = 'mark' AND {ql.NOT_REPLACED}"),
     ):
         query = ql.select([f'"{text}"'], source, ql.PATIENT, condition, ql.IN_RANGE)
         board.annotation(

@@ -30,6 +30,7 @@ STANDING = {
 
 # Points from 0.1.0 lack that field. Before InfluxDB 3, a comparison with an absent field is false.
 NOT_ENDED = f"""("{OPEN}" = 1 OR ("end" != '') = false)"""
+NOT_REPLACED = "(\"replaced_by\" != '') = false"
 
 NEWEST = "ORDER BY time DESC LIMIT 1"
 NEWEST_FIRST = "ORDER BY time DESC LIMIT 1000"

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from operator import itemgetter
 
 import msgspec
 import numpy as np
@@ -36,6 +37,7 @@ RESUME_MIN = 10
 """An episode that a phase ended comes back with no delay, if its rule applies again this soon."""
 
 _ESCALATION: tuple[Priority, ...] = ("low", "medium", "high")
+_UNANSWERED = dict.fromkeys(("acknowledged_ms", "acknowledged_by", "paused_by"))
 
 
 class AlertBook(msgspec.Struct):
@@ -88,6 +90,41 @@ class AlertBook(msgspec.Struct):
         self.paused_until_ms[alert.rule] = until_ms
         self.paused_severity[alert.rule] = alert.severity
         return self._revise(alert, paused_until_ms=until_ms, paused_by=by)
+
+    def answer_again(self, keys: set[str], acks: list[Event]) -> list[Alert]:
+        """An answer to these alerts was taken back, so their rules' answers are gone through anew.
+
+        `acks` holds all that still stand. It gives the alerts that have changed.
+        """
+        rules = {self.episodes[key].rule for key in keys & self.episodes.keys()}
+        before = {key: alert for key, alert in self.episodes.items() if alert.rule in rules}
+        self.paused_until_ms = {r: ms for r, ms in self.paused_until_ms.items() if r not in rules}
+        starts = [(alert.start_ms, alert) for alert in before.values()]
+        answers = [(ack.received_ms, ack) for ack in acks if ack.fields["alert"] in before]
+        steps: list[tuple[int, Alert | Event]] = [*starts, *answers]
+        for _, step in sorted(steps, key=itemgetter(0)):
+            if isinstance(step, Event):
+                self.acknowledge(step)
+            else:
+                paused_until_ms = self._paused_until_ms(step.rule, step.start_ms, step.severity)
+                self._revise(step, **_UNANSWERED, paused_until_ms=paused_until_ms)
+        answered = {key: self.episodes[key] for key in before}
+        self.episodes |= before
+        return [
+            self._revise(alert)
+            for key, each in answered.items()
+            if (alert := msgspec.structs.replace(each, revision=before[key].revision))
+            != before[key]
+        ]
+
+    def raise_again(
+        self, missed: Alert, ended: Alert | None, now_ms: int, profile: Profile
+    ) -> list[Alert]:
+        """Starts now an episode that would be standing but for a slip, which may have ended one."""
+        rule = next(rule for rule in RULES if rule.name == missed.rule)
+        threshold = profile.rules[rule.name]
+        alert = self._start(rule, now_ms, missed.message, missed.severity, threshold, profile)
+        return [alert, self._revise(ended, superseded_by=alert.id)] if ended else [alert]
 
     def report_failure(self, message: str, time_ms: int, profile: Profile) -> list[Alert]:
         """For a failure outside the rules. The next minute that is judged in full ends it."""
@@ -188,8 +225,6 @@ class AlertBook(msgspec.Struct):
         while any((a.rule, a.start_ms) == (rule.name, time_ms) for a in self.episodes.values()):
             time_ms += 1
         priority = _escalated(threshold.priority, severity)
-        paused_until_ms = self.paused_until_ms.get(rule.name, time_ms)
-        paused = paused_until_ms > time_ms and severity <= self.paused_severity.get(rule.name, 0)
         alert = Alert(
             id=hashlib.sha256(f"{self.owner} {rule.name} {time_ms}".encode()).hexdigest()[:20],
             rule=rule.name,
@@ -199,7 +234,7 @@ class AlertBook(msgspec.Struct):
             message=message,
             latching=threshold.latching or (priority == "high" and severity > 0),
             profile=profile.label,
-            paused_until_ms=paused_until_ms if paused else None,
+            paused_until_ms=self._paused_until_ms(rule.name, time_ms, severity),
         )
         self.standing[rule.name] = alert.id
         self.episodes[alert.id] = alert
@@ -208,6 +243,12 @@ class AlertBook(msgspec.Struct):
         if rule is SCORING_FAILED:
             log_failure(message)
         return alert
+
+    def _paused_until_ms(self, rule_name: str, start_ms: int, severity: int) -> int | None:
+        """The end of a pause that covers a new episode."""
+        until_ms = self.paused_until_ms.get(rule_name, start_ms)
+        covers = until_ms > start_ms and severity <= self.paused_severity.get(rule_name, 0)
+        return until_ms if covers else None
 
     def _end(self, rule_name: str, time_ms: int) -> Alert:
         self.eased_to.pop(rule_name, None)

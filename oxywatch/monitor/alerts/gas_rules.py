@@ -154,7 +154,7 @@ def taken_back(signal: str, values: Column, watch: Watch) -> Flags:
         open_minute(specimen.gas.due_ms)
         for specimen in chart.specimens
         if not (specimen.standing and specimen.has(signal))
-        and (not specimen.standing or specimen.gas.fields.get("revision"))
+        and (not specimen.standing or any(map(specimen.gas.fields.get, ("revision", "replaces"))))
         and specimen.once_had(signal, chart.of_type("gas"))
         and not any(_has_replaced(other, specimen, signal) for other in chart.specimens)
     ]

@@ -9,10 +9,10 @@ import numpy as np
 
 from oxywatch.models.oxygen import body_surface_area_m2
 from oxywatch.monitor.chart.outages import Outages
-from oxywatch.monitor.events import Event
+from oxywatch.monitor.events import OF_THE_ENTRY, Event
 from oxywatch.monitor.times import DAY_MS, MINUTE_MS, NEVER_MS, Integers
 
-_ABOUT_THE_EVENT = ("corrects", "by", "reason")
+_ABOUT_THE_EVENT = ("corrects", *OF_THE_ENTRY)
 _SIZE = {"weight_kg", "height_cm"}
 _BSA_OUTDATED = "bsa_outdated"
 
@@ -134,6 +134,11 @@ def _complete(stage: dict[str, Any]) -> Case:
         elif "bsa_m2" in stage and "weight_kg" in stage:
             facts["bsa_m2"] = bsa_from_weight_m2(stage["weight_kg"])
     return Case(**facts)
+
+
+def bed_key(name: str) -> str:
+    """Equal for names of one bed, however they were typed."""
+    return "".join(name.casefold().split())
 
 
 def bsa_from_weight_m2(weight_kg: float) -> float:

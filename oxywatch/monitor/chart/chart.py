@@ -9,6 +9,7 @@ import numpy as np
 
 from oxywatch.models.balance.estimate import Waypoint
 from oxywatch.models.oxygen import HCT_PCT_PER_HB_G_DL, Column
+from oxywatch.monitor import amendments
 from oxywatch.monitor.chart.cases import CaseHistory, case_history
 from oxywatch.monitor.chart.means import Means
 from oxywatch.monitor.chart.news import News
@@ -40,6 +41,8 @@ class Chart(msgspec.Struct):
     store: SampleStore = msgspec.field(default_factory=SampleStore)
     events: list[Event] = []
     """In order of time, with no duplicates."""
+    struck: list[Event] = []
+    """Entries that were replaced, and withdrawals. Every report of a gas stays in `events`."""
     history: CaseHistory = msgspec.field(default_factory=CaseHistory)
     specimens: list[Specimen] = []
     """The gases among the events, in order of time. `gases.versions` keeps them."""
@@ -72,17 +75,34 @@ class Chart(msgspec.Struct):
 
     def repeats(self, event: Event) -> bool:
         """Whether it has been said already, and nothing has contradicted it since."""
-        same = [e for e in self.events if e.time_ms == event.time_ms and e.content == event.content]
+        entered = self.entered()
+        same = [e for e in entered if e.time_ms == event.time_ms and e.content == event.content]
         if not same:
             return False
         said_ms = max(e.received_ms for e in same)
         return not any(
             said_ms <= other.received_ms < event.received_ms and event.contradicts(other)
-            for other in self.events
+            for other in entered
         )
 
+    def entered(self) -> list[Event]:
+        """Every event, whether or not it stands."""
+        return self.events + self.struck
+
+    def versions_with(self, event: Event) -> list[Event]:
+        """A new event, among the other versions of its entry. The last is the last word."""
+        return amendments.versions_with(event, self.entered())
+
     def add(self, event: Event) -> None:
-        insort(self.events, event, key=_precedence)
+        *earlier, last = [event] if event.type == "gas" else self.versions_with(event)
+        if earlier:
+            gone = set(map(id, (*earlier, last)))
+            self.events = [each for each in self.events if id(each) not in gone]
+            self.struck = [each for each in self.struck if id(each) not in gone] + earlier
+        if last.is_withdrawal and last.type != "gas":
+            self.struck.append(last)
+        else:
+            insort(self.events, last, key=_precedence)
         if event.type == "case":
             self.history = case_history(self.of_type("case"))
 
@@ -203,6 +223,7 @@ class Chart(msgspec.Struct):
         del self.balance[: max(passed - 1, 0)]
         oldest_ms = start * MINUTE_MS - DAY_MS  # a gas lends its Hb, and its baseline, for a day
         self.events = list(self._still_needed(oldest_ms))
+        self.struck = [event for event in self.struck if event.time_ms >= oldest_ms]
 
     def _keep_baseline(self, mark: Event) -> None:
         stated = self.nirs_baseline(mark)
@@ -217,5 +238,8 @@ class Chart(msgspec.Struct):
             lasting = event.fields.get("what") == "nirs_baseline"
             if event.type == "case":
                 lasting, stated = event.fields != stated, event.fields
+            elif event.type == "gas" and "replaces" in event.fields:
+                # It must outlast the report that it replaces, or that would stand again.
+                lasting = event.received_ms >= oldest_ms - DAY_MS
             if lasting or event.time_ms >= oldest_ms:
                 yield event

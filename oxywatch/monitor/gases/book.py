@@ -61,6 +61,8 @@ class GasBook(msgspec.Struct):
                     cells = measurements(specimen) | score_vq(draw, self._before(draw), vq, around)
                 else:
                     cells = measurements(specimen) | score_glenn(draw, self._before(draw), glenn)
+                if kind is GasRow:
+                    cells |= _authorship(specimen)
                 row = kind(
                     time_ms=specimen.time_ms,
                     index=counts[kind.table, specimen.time_ms],
@@ -71,6 +73,7 @@ class GasBook(msgspec.Struct):
                 )
                 counts[kind.table, specimen.time_ms] += 1
                 rows.append(row)
+        rows += self._left_over(drawn_ms, counts)
         return [issued for row in rows if (issued := self._issue(row))]
 
     def forget(self, before_ms: int) -> None:
@@ -79,6 +82,15 @@ class GasBook(msgspec.Struct):
 
     def _before(self, draw: Draw) -> list[Draw]:
         return [d for d in self.draws if d is not draw and 0 <= draw.time_ms - d.time_ms <= DAY_MS]
+
+    def _left_over(self, drawn_ms: range, counts: Counter[tuple[str, int]]) -> list[GasRow]:
+        """A row cannot be deleted, so one that an amendment has left with no gas is withdrawn."""
+        cells: Cells = {"status": "withdrawn", "reason": "its entry was corrected"}
+        return [
+            msgspec.structs.replace(row, cells=cells)
+            for row in self.issued.values()
+            if row.time_ms in drawn_ms and row.index >= counts[row.table, row.time_ms]
+        ]
 
     def _issue(self, row: GasRow) -> GasRow | None:
         """The row with its next revision, or None where it has not changed."""
@@ -89,6 +101,11 @@ class GasBook(msgspec.Struct):
             row = msgspec.structs.replace(row, revision=before.revision + 1)
         self.issued[key] = row
         return row
+
+
+def _authorship(specimen: Specimen) -> Cells:
+    by = specimen.gas.fields.get("by")
+    return {"entry_id": specimen.gas.entry_id} | ({"by": by} if by else {})
 
 
 def _with_pairs(drawn_ms: range, chart: Chart) -> range:

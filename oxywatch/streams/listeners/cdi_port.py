@@ -12,7 +12,8 @@ import serial
 
 from oxywatch.errors import InputError
 from oxywatch.formats.devices.cdi_line import parse_line
-from oxywatch.monitor.audit import RELEASED
+from oxywatch.monitor.audit import RELEASED, in_force
+from oxywatch.monitor.chart.cases import bed_key
 from oxywatch.monitor.events import LIVE
 from oxywatch.monitor.state import RELEASE_MS
 from oxywatch.monitor.statements import says
@@ -50,8 +51,8 @@ def occupants(rows: RowStore, bed: str, now_ms: int) -> list[str]:
     found = []
     for patient in rows.patients(LIVE):
         cases = rows.read(LIVE, patient, "cases", 1)
-        if cases and cases[0].get("bed", "").strip().casefold() == bed:
-            events = rows.read(LIVE, patient, "events")
+        if cases and bed_key(cases[0].get("bed", "")) == bed_key(bed):
+            events = in_force(rows.read(LIVE, patient, "events"))
             phases = [event["what"] for event in events if event["kind"] == "phase"]
             latest = [*cases, *events[-1:], *rows.read(LIVE, patient, "minutes", 1)]
             silent_ms = now_ms - max(parse_ms(row["time"]) for row in latest)

@@ -14,6 +14,7 @@ from oxywatch.formats.coded.feed import Feed
 from oxywatch.formats.coded.labels import Skipped
 from oxywatch.formats.coded.probes import Probe
 from oxywatch.formats.coded.stays import Stays
+from oxywatch.monitor.audit import in_force
 from oxywatch.monitor.events import LIVE
 from oxywatch.monitor.signals import SIGNALS
 from oxywatch.monitor.times import parse_ms, rfc3339
@@ -95,8 +96,11 @@ class LiveFeed:
     def _learn_of(self, stays: Iterable[str]) -> None:
         notes = []
         for stay in stays:
-            rows = self._host.rows.read(LIVE, stay, "events")
+            trail = self._host.rows.read(LIVE, stay, "events")
+            rows = in_force(trail)
             phases = [(row["what"], row["time"]) for row in rows if row["kind"] == "phase"]
+            if not phases:  # the only one may have been a discharge, since withdrawn
+                phases = [("icu", row["time"]) for row in trail if row["kind"] == "phase"]
             # Rows may lag behind what this feed has just read, so only a change is news.
             if phases and phases[-1] != self._phases.get(stay):
                 phase, since = self._phases[stay] = phases[-1]

@@ -8,6 +8,7 @@ import numpy as np
 
 from oxywatch.errors import InputError
 from oxywatch.models.garix.model import Perfusion
+from oxywatch.monitor.amendments import standing
 from oxywatch.monitor.chart.cases import case_history
 from oxywatch.monitor.derived import MINUTE_NUMBERS
 from oxywatch.monitor.events import PHASES, Frame
@@ -49,8 +50,8 @@ def pump_runs(
 
 
 def _runs_of(frame: Frame, block: MinuteRows) -> Iterator[PumpRun]:
-    events = sorted((e for e in frame.events if e.type == "case"), key=attrgetter("time_ms"))
-    history = case_history(events)
+    events = standing([event for event in frame.events if event.type == "case"])
+    history = case_history(sorted(events, key=attrgetter("time_ms")))
     # A change of case applies to the whole minute in which it falls.
     changes = np.array(history.changes_ms, dtype=np.int64) // MINUTE_MS
     case = changes.searchsorted(block.minute, "right")
