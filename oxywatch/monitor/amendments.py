@@ -20,7 +20,7 @@ def versions_of_each(events: Sequence[Event]) -> list[list[Event]]:
     if not any("replaces" in event.fields or "entry_id" in event.fields for event in events):
         return [[event] for event in events]
     events = sorted(events, key=lambda event: (event.received_ms, event.content))
-    names = [(event.type, event.entry_id) for event in events]
+    names: list[_Name] = [(event.type, event.entry_id) for event in events]
     named = {
         name: (event.type, event.fields["replaces"])
         for name, event in zip(names, events, strict=True)

@@ -84,13 +84,16 @@ def _event(kind: str) -> Schema:
     required = ["patient", "time"]
     properties = {n: field if n in required else _or_null(field) for n, field in fields.items()}
     shape = _closed({"type": {"const": kind}, **properties}, ["type", *required])
-    if needed := REQUIRED_FIELD.get(kind):
-        shape |= {
-            "if": {"required": ["withdrawn"], "properties": {"withdrawn": {"const": True}}},
-            "then": {"required": ["replaces"]},
-            "else": {"required": [needed], "properties": {needed: {"type": "string"}}},
-        }
+    if "withdrawn" in fields and kind != "gas":
+        shape["if"] = {"required": ["withdrawn"], "properties": {"withdrawn": {"const": True}}}
+        shape["then"] = _needing("replaces")
+    if kind in REQUIRED_FIELD:
+        shape["else"] = _needing(REQUIRED_FIELD[kind])
     return shape
+
+
+def _needing(name: str) -> Schema:
+    return {"required": [name], "properties": {name: {"type": "string"}}}
 
 
 def _row(table: Table) -> Schema:
