@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from oxywatch.dashboards.bedside.standing import standing
 from oxywatch.dashboards.bedside.venous import VenousCurve, read_curve
-from oxywatch.monitor.audit import RELEASED, RESUMED
+from oxywatch.monitor.audit import RELEASED, RESUMED, in_force
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.derived import MINUTE_NUMBERS
 from oxywatch.monitor.rows import PRIORITIES
@@ -75,7 +75,7 @@ def read_bed(store: RowStore, run: str, patient: str, version: int, now_ms: int)
     episodes = store.read(run, patient, "alerts", _MAX_EPISODES)
     releases = [parse_ms(event["time"]) for event in events if says(event, RELEASED)]
     resumptions = [parse_ms(event["time"]) for event in events if says(event, RESUMED)]
-    events = [event for event in events if event["kind"] != "monitor"]
+    events = [event for event in in_force(events) if event["kind"] != "monitor"]
     latest = [*minutes[-1:], *events[-1:], *store.read(run, patient, "gases", 1)]
     if not latest:
         return None
