@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Annotated, TypeVar
 from urllib.parse import unquote
 
@@ -51,8 +51,9 @@ class Archive:
         self.host = host
         self._threads = anyio.CapacityLimiter(_THREADS)
         self._stays = lru_cache(1)(lambda _period: host.past.stays())
+        self._ending = lru_cache(_REPLAYS_IN_MEMORY)(lambda name, _period: self._read_ending(name))
         self._replay = lru_cache(_REPLAYS_IN_MEMORY)(
-            lambda name, _period: Replay.of_stay(name, host.past, *_stay_named(name))
+            lambda name, _ending: Replay.of_stay(name, host.past, *_stay_named(name))
         )
 
     async def apart(self, work: Callable[[], T]) -> T:
@@ -69,11 +70,16 @@ class Archive:
             return None
         if (user := request.state.user) and not may(user.role, "GET", "/api/past"):
             raise HTTPException(403, f"the role {user.role} may not do that")
-        if replay := await self.apart(partial(self._replay, name, _period())):
+        if replay := await self.apart(lambda: self._replay(name, self._ending(name, _period()))):
             run, patient = _stay_named(name)
             request.state.audited.update(run=run, patient=patient, entry="replay")
             return replay
         raise HTTPException(404, "no such stay is kept")
+
+    def _read_ending(self, name: str) -> str:
+        """A stay is read whole again only once it has gone on, or has been forgotten."""
+        who, tables = _stay_named(name), ("minutes", "events", "gases")
+        return repr([self.host.past.read(*who, table, 1) for table in tables])
 
 
 def _stay_named(name: str) -> tuple[str, str]:

@@ -73,6 +73,7 @@ def test_a_replay_takes_no_entry_and_leaves_no_row(watched):
 def test_a_stay_that_is_not_kept_is_not_found(watched):
     _, client, _ = watched
     assert client.get("/api/ward", params={"run": "stay:live:nobody"}).status_code == 404
+    assert client.get("/api/stay", params=REPLAY | {"patient": "nobody"}).status_code == 404
     assert client.get("/api/past/report", params={"patient": "nobody"}).status_code == 404
 
 
@@ -112,3 +113,14 @@ def test_only_those_who_may_see_a_record_see_the_past_and_each_look_is_audited(u
         ("GET /api/ward", "p1"),
         ("GET /api/stay", "p1"),
     ]
+
+
+def test_a_forgotten_stay_can_no_longer_be_found_or_replayed(unit, monkeypatch):
+    unit.send(infant(), vitals(0, 3))
+    client = client_of(unit.host)
+    assert client.get("/api/past").json()["total"] == 1
+    assert client.get("/api/stay", params=REPLAY).status_code == 200
+    unit.host.rows.erase("live", "p1")
+    monkeypatch.setattr("oxywatch.server.past._period", lambda: -1)
+    assert client.get("/api/past").json()["total"] == 0
+    assert client.get("/api/stay", params=REPLAY).status_code == 404

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from oxywatch.dashboards.bedside.sources import Rows
 from oxywatch.dashboards.bedside.standing import standing
 from oxywatch.dashboards.bedside.venous import VenousCurve, read_curve
 from oxywatch.monitor.audit import RELEASED, RESUMED, in_force
@@ -14,7 +15,6 @@ from oxywatch.monitor.state import QUIET_MS, RELEASE_MS
 from oxywatch.monitor.statements import says
 from oxywatch.monitor.times import HORIZON_MS, HOUR_MS, MINUTE_MS, parse_ms
 from oxywatch.streams.readings import DatedValue
-from oxywatch.streams.rows import RowStore
 
 _TREND_MIN = 60
 _TRENDED = ("do2i", "target_do2i", "spo2_pct", "nirs_left_pct")
@@ -67,7 +67,7 @@ class Bed:
         return rank, -burden
 
 
-def read_bed(store: RowStore, run: str, patient: str, version: int, now_ms: int) -> Bed | None:
+def read_bed(store: Rows, run: str, patient: str, version: int, now_ms: int) -> Bed | None:
     """None where nothing but rejections names the patient."""
     minutes = store.read(run, patient, "minutes", _TREND_MIN)
     events = store.read(run, patient, "events")

@@ -7,10 +7,11 @@ from functools import lru_cache
 from typing import Literal
 
 from oxywatch.dashboards.bedside.beds import Bed, read_bed
+from oxywatch.dashboards.bedside.sources import Source
 from oxywatch.monitor.events import LIVE
 from oxywatch.monitor.signals import HELD
 from oxywatch.monitor.times import MINUTE_MS, NEVER_MS
-from oxywatch.streams.host import Health, Host
+from oxywatch.streams.host import Health
 from oxywatch.streams.readings import DatedValue
 
 _CACHED_RUNS = 8
@@ -55,7 +56,7 @@ class _RunCache:
 
 
 class Board:
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Source) -> None:
         self.host = host
         self._cache = lru_cache(_CACHED_RUNS)(lambda run: _RunCache())
 

@@ -4,13 +4,12 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from typing import cast
 
 from oxywatch.dashboards.bedside.board import Board, Follower, Playback, Ward
 from oxywatch.dashboards.bedside.known_then import KnownThen
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.times import end_of_recording_ms
-from oxywatch.streams.host import Health, Host
+from oxywatch.streams.host import Health
 from oxywatch.streams.past import KeptStay, Past
 from oxywatch.streams.readings import Readings
 
@@ -55,7 +54,7 @@ class Replay:
 
 
 class _Scene:
-    """What a `Board` asks of a host and of its rows, as they were at one instant."""
+    """A replay at one instant, as both a `Source` and its `Rows`."""
 
     def __init__(self, replay: Replay, at_ms: int) -> None:
         self.run, self.rows, self.readings = replay.name, self, Readings()
@@ -75,6 +74,8 @@ class _Scene:
         }
 
     def read(self, run: str, patient: str, table: str, last: int = -1) -> list[Row]:
+        if patient not in self._replay.spans_ms:
+            return []
         return self._replay.known(patient).read(table, self.at_ms, last)
 
 
@@ -85,7 +86,7 @@ class Viewing:
         """With no time, it stands at the end."""
         self._replay, self._speed = replay, speed
         self._scene = _Scene(replay, replay.next_shown_ms(at_ms or replay.end_ms))
-        self.board = Board(cast(Host, self._scene))
+        self.board = Board(self._scene)
         self._follower = Follower(self.board, replay.name)
         self._moved_s: float | None = None
 

@@ -7,6 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from oxywatch.dashboards.bedside.beds import last_standing
+from oxywatch.dashboards.bedside.sources import Rows
 from oxywatch.dashboards.bedside.venous import CURVE
 from oxywatch.dashboards.venous_gases import venous_gases
 from oxywatch.models.lung.distribution import vq_distribution
@@ -15,7 +16,6 @@ from oxywatch.monitor.columns import Row
 from oxywatch.monitor.events import PHASES
 from oxywatch.monitor.signals import SAMPLED
 from oxywatch.monitor.times import MINUTE_MS, parse_ms
-from oxywatch.streams.rows import RowStore
 
 # fmt: off
 CHARTED = (
@@ -63,7 +63,7 @@ class Stay:
     venous_gases: list[Row]
 
 
-def read_stay(store: RowStore, run: str, patient: str) -> Stay:
+def read_stay(store: Rows, run: str, patient: str) -> Stay:
     minutes = store.read(run, patient, "minutes")
     tables = {
         name: store.read(run, patient, name)

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from oxywatch.dashboards.bedside.sources import Rows
 from oxywatch.dashboards.venous_gases import venous_gases
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.times import MINUTE_MS, parse_ms
 from oxywatch.streams.readings import DatedValue
-from oxywatch.streams.rows import RowStore
 
 CURVE = ("svo2_pct", "svo2_est_pct", "svo2_est_lo", "svo2_est_hi")
 _SPAN_MIN, _STEP_MIN = 720, 5
@@ -23,9 +23,7 @@ class VenousCurve:
     gases: list[DatedValue]
 
 
-def read_curve(
-    store: RowStore, run: str, patient: str, recent: Sequence[Row]
-) -> VenousCurve | None:
+def read_curve(store: Rows, run: str, patient: str, recent: Sequence[Row]) -> VenousCurve | None:
     """None unless the `recent` minutes hold an estimate."""
     if not any("svo2_est_pct" in row for row in recent):
         return None

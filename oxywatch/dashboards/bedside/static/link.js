@@ -4,6 +4,8 @@ import { MINUTE_MS } from "./words.js";
 
 const SILENCE_MS = 5000;
 const RETRY_MS = 2000;
+/** How many times as long as an answer took, a playing replay waits before it asks again. */
+const RESTS = 4;
 
 export const state = {
   legend: null,
@@ -178,8 +180,15 @@ export function remembered(path) {
     const mine = held;
     if (mine.bed !== bed && !mine.busy && state.connected) {
       mine.busy = true;
+      const askedAt = Date.now();
+      // A fast replay of a long stay would else keep the server, and so the live ward, busy.
+      const rest = () => setTimeout(() => ((mine.busy = false), changed()), RESTS * (Date.now() - askedAt));
       request(path, { ...who, ...query, ...(state.ward.playback && { at: state.ward.now_ms }) }).then(
-        (answer) => (Object.assign(mine, { answer, bed, busy: false, error: null }), changed()),
+        (answer) => {
+          Object.assign(mine, { answer, bed, busy: state.ward?.playback?.speed > 0, error: null });
+          if (mine.busy) rest();
+          changed();
+        },
         (error) => {
           Object.assign(mine, { answer: null, error: error.message });
           setTimeout(() => (mine.busy = false), RETRY_MS);
