@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.chart.minutes import Minutes
 from oxywatch.monitor.chart.phases import Timeline
 from oxywatch.monitor.derived import MINUTE_NUMBERS
-from oxywatch.monitor.events import LIVE, Frame, Who
+from oxywatch.monitor.events import LIVE, PHASES, Frame, Who
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.times import MINUTE_MS, end_of_recording_ms, parse_ms
 from oxywatch.replay.scoring import Scored, score_patient, whole_chart
@@ -105,12 +105,7 @@ def reviewed(
     bounds += [*minute[:1].tolist(), *(minute[-1:] + 1).tolist()]
     start, stop = min(bounds, default=0), max(bounds, default=0)
     timeline = timeline_until(stop)
-    edges = [*(min(max(span.start, start), stop) for span in timeline.spans), stop]
-    stretches = [
-        Stretch(first, last, span.phase, span.pump_run * span.pumping)
-        for span, (first, last) in zip(timeline.spans, pairwise(edges), strict=True)
-        if last > first and span.phase != "discharged"
-    ]
+    stretches = _stretches(timeline, start, stop)
 
     rows = Minutes(minute, timeline.place(minute), chart.history.positions(minute), numbers)
     lactates = [
@@ -119,3 +114,13 @@ def reviewed(
         if "lactate_mmol_l" in gas
     ]
     return ReviewedCase(*who, scored, rows, chart, timeline, stretches, profile, lactates, stored)
+
+
+def _stretches(timeline: Timeline, start: int, stop: int) -> list[Stretch]:
+    """A phase that was inferred and then declared is still one stretch."""
+    placing = timeline.place(np.arange(start, stop))
+    stretches = []
+    for (phase, pump_run), minutes in groupby(zip(placing.phase, placing.pump_run, strict=True)):
+        first, start = start, start + len(list(minutes))
+        stretches.append(Stretch(first, start, PHASES[phase], int(pump_run)))
+    return [stretch for stretch in stretches if stretch.phase != "discharged"]

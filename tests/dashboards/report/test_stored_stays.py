@@ -40,6 +40,11 @@ def from_store(folder, rows, patient="p1"):
 
 STORIES = {
     "norwood": lambda: simulate("norwood", interval_s=60).events,
+    "low flow": lambda: [
+        each
+        for each in simulate("low-flow", patients=4, interval_s=15).events
+        if each["patient"] == "low-flow-04"
+    ],
     "gaps": lambda: operation("p1", (3, 10), (None, 12), (1, 10), (None, 5)),
     "a silent arrest and a corrected weight": lambda: [
         infant(weight_kg=17, limits={"nirs_low": 60}),
