@@ -12,11 +12,11 @@ from typing import Any, TypeVar
 
 from oxywatch.monitor.events import Frame
 from oxywatch.monitor.kit import Kit
-from oxywatch.replay.recording import Recording
+from oxywatch.replay.recording import Recording, end_ms_of
 
 Result = TypeVar("Result")
 Work = Callable[[Frame, int, Kit], Result]
-"""Takes a patient's frame, the clock at which their run ends, and the kit."""
+"""Takes a patient's frame, the clock at which their record ends, and the kit."""
 _Chunk = list[tuple[Frame, int]]
 
 # Rough costs of scoring, which decide only how the work is shared out.
@@ -43,7 +43,7 @@ def map_patients(
     `work` and `load_kit` may be sent to other processes, so each is a module's function or a
     partial of one. `passes` says how many scorings of a patient `work` costs.
     """
-    patients = [(frame, recording.end_ms[frame.run]) for frame in recording.frames]
+    patients = [(frame, end_ms_of(frame)) for frame in recording.frames]
     if processes is None:
         cost_s = passes * sum(map(_cost_s, recording.frames))
         processes = min(_cores(), len(patients), int(cost_s / _WORTH_A_PROCESS_S))

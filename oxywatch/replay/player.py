@@ -15,7 +15,7 @@ from oxywatch.monitor.amendments import with_ids_fixed
 from oxywatch.monitor.events import LIVE, MAX_NAME, Event, Frame
 from oxywatch.monitor.state import QUIET_MS
 from oxywatch.monitor.times import DAY_MS, MINUTE_MS, NEVER_MS
-from oxywatch.replay.recording import Recording, first_ms
+from oxywatch.replay.recording import Recording, end_ms_of, first_ms
 
 MAX_VALUES, MAX_EVENTS = 30_000, 100
 """The most that one frame holds, which keeps it under Kafka's default limit of 1 MB."""
@@ -61,6 +61,7 @@ def restaged(recording: Recording, run: str, shift_ms: int = 0) -> Recording:
             for event in (with_ids_fixed(frame.events) if shift_ms else frame.events)
         ]
         frames.append(Frame(run=run, patient=frame.patient, samples=samples, events=events))
+        frames[-1].clock_ms = frame.clock_ms and frame.clock_ms + shift_ms
     end_ms = {run: max(recording.end_ms.values()) + shift_ms}
     return Recording(frames, end_ms, [row | {"run": run} for row in recording.rejected])
 
@@ -73,13 +74,14 @@ class _Track:
         self.samples = frame.samples.at(np.argsort(frame.samples.received_ms, kind="stable"))
         self.events: list[Event] = sorted(frame.events, key=_RECEIPT)
         self.sequence = 0
+        self.end_ms = end_ms_of(frame)
         self.heard_ms = -NEVER_MS
 
     def next_ms(self) -> int:
         first_sample = self.samples.received_ms[:1].tolist()
         return min([NEVER_MS, *first_sample, *map(_RECEIPT, self.events[:1])])
 
-    def frame(self, clock_ms: int, end_ms: int) -> Frame:
+    def frame(self, clock_ms: int) -> Frame:
         """As much as a frame holds of what was received before this time."""
         values = min(int(self.samples.received_ms.searchsorted(clock_ms)), MAX_VALUES)
         events = min(bisect_left(self.events, clock_ms, key=_RECEIPT), MAX_EVENTS)
@@ -93,7 +95,7 @@ class _Track:
         self.sequence += 1
         self.heard_ms = max(self.heard_ms, frame.last_ms() or -NEVER_MS)
         frame.clock_ms = min(clock_ms, self.next_ms())
-        frame.last = frame.clock_ms == end_ms
+        frame.last = frame.clock_ms == self.end_ms
         return frame
 
 
@@ -115,18 +117,21 @@ class Player:
         return (self.clock_ms - self.start_ms) / max(self.end_ms - self.start_ms, 1)
 
     def until(self, clock_ms: int) -> list[Frame]:
-        """The frames that take every patient's clock to this time, or to the end."""
+        """The frames that take every patient's clock to this time, or to their record's end."""
         previous_ms, self.clock_ms = self.clock_ms, min(max(clock_ms, self.clock_ms), self.end_ms)
-        last = self.clock_ms == self.end_ms
         frames = []
         for track in self._tracks:
+            own_ms = min(self.clock_ms, track.end_ms)
             timers_run = previous_ms < track.heard_ms + QUIET_MS
-            if timers_run or track.next_ms() < self.clock_ms or (last and track.sequence):
-                frames.append(track.frame(self.clock_ms, self.end_ms))
-                while frames[-1].clock_ms != self.clock_ms:
-                    frames.append(track.frame(self.clock_ms, self.end_ms))
-        if last:
-            self._tracks = []
+            if (
+                timers_run
+                or track.next_ms() < own_ms
+                or (own_ms == track.end_ms and track.sequence)
+            ):
+                frames.append(track.frame(own_ms))
+                while frames[-1].clock_ms != own_ms:
+                    frames.append(track.frame(own_ms))
+        self._tracks = [track for track in self._tracks if track.end_ms > self.clock_ms]
         return frames
 
     def play(self, speed: float | None) -> Iterator[list[Frame]]:

@@ -10,35 +10,34 @@ import msgspec
 import numpy as np
 
 from oxywatch.errors import InputError
-from oxywatch.formats.catalogue import reader_for, recordings_in
-from oxywatch.formats.coded.reading_together import reading_together
+from oxywatch.formats.catalogue import recordings_in
 from oxywatch.formats.files.cardiac_index import outputs_of
-from oxywatch.formats.files.faults import named_faults
-from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.options import ReadOptions
 from oxywatch.formats.files.unused import unused_notes
 from oxywatch.monitor.amendments import standing, with_ids_fixed
 from oxywatch.monitor.columns import Row
-from oxywatch.monitor.events import MAX_NAME, Event, Frame, Who
+from oxywatch.monitor.events import Event, Frame, Who
 from oxywatch.monitor.intake import Intake
 from oxywatch.monitor.samples import Samples
 from oxywatch.monitor.signals import SAMPLED
 from oxywatch.monitor.times import end_of_recording_ms
+from oxywatch.replay.sources import Input, read_all
 
 
 @dataclass(frozen=True, slots=True)
 class Recording:
     frames: list[Frame]
     end_ms: Mapping[str, int]
-    """For each run, the clock at which it ends."""
+    """For each run, the clock at which its last patient ends."""
     rejected: list[Row] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
     """A message for each input that could not be read."""
     notes: list[str] = field(default_factory=list)
     """What the user should know of those that could, such as the columns not used."""
+    details: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By patient and label, what their tables say of a whole case, such as its perfusionist."""
 
 
-@reading_together()
 def load(
     inputs: Sequence[Path],
     options: ReadOptions | None = None,
@@ -47,32 +46,29 @@ def load(
     """Reads every input that can be read. The same patient in several files is one timeline."""
     options = options or ReadOptions()
     paths = [*dict.fromkeys(p for given in inputs for p in recordings_in(given, options.format))]
-    offsets_ms = _offsets_ms(paths, options.offsets_s)
-    frames: list[Frame] = []
-    intakes: dict[Path, FileIntake] = {}
-    failures = []
-    for done, path in enumerate(paths):
+    return gather([Input.of_file(path) for path in paths], options, report)
 
-        def report_file(fraction_done: float, done: int = done) -> None:
-            report("Reading", (done + fraction_done) / len(paths))
 
-        report_file(0)
-        intake = FileIntake(str(path), options.patient or path.stem[:MAX_NAME], report_file)
-        intakes[path] = intake
-        try:
-            found = _read(path, options, intake)
-        except InputError as error:
-            failures.append(f"{path}: {error}")
-            intake.cardiac_indices.clear()
-        else:
-            frames += [_shifted(frame, offsets_ms[path]) for frame in found]
-    frames = _merged(frames)
-    for path, intake in intakes.items():
+def gather(
+    sources: Sequence[Input],
+    options: ReadOptions,
+    report: Callable[[str, float], None] = lambda step, fraction_done: None,
+) -> Recording:
+    """As `load`, for inputs that need not be files."""
+    offsets_ms = _offsets_ms([source.name for source in sources], options.offsets_s)
+    readings = read_all(sources, options, report)
+    intakes = [reading.intake for reading in readings]
+    frames = _merged(_shifted(f, offsets_ms[r.intake.source]) for r in readings for f in r.frames)
+    details: dict[str, dict[str, str]] = {}
+    for intake in intakes:
         if intake.cardiac_indices:
-            frames = _merged(frames + outputs_of(intake, frames, offsets_ms[path]))
-    rejected = [row for intake in intakes.values() for row in intake.rejected]
-    notes = [f"{path}: {note}" for path, intake in intakes.items() for note in intake.notes]
-    notes += unused_notes({i.source: i.unused for i in intakes.values()}, options.all_unused)
+            frames = _merged(frames + outputs_of(intake, frames, offsets_ms[intake.source]))
+        for patient, own in intake.details.items():
+            details[patient] = own | details.get(patient, {})
+    rejected = [row for intake in intakes for row in intake.rejected]
+    failures = [f"{intake.source}: {text}" for intake in intakes for text in intake.failures]
+    notes = [f"{intake.source}: {note}" for intake in intakes for note in intake.notes]
+    notes += unused_notes({i.source: i.unused for i in intakes}, options.all_unused)
     if shared := sum(map(_shared_instants, frames)):
         notes.append(
             f"{shared} values share their time with another value of their signal, "
@@ -81,7 +77,7 @@ def load(
     if options.circulation:
         for frame in frames:
             _state_circulation(frame, options.circulation)
-    return Recording(frames, _ends_ms(frames), _in_order(rejected), failures, notes)
+    return Recording(frames, _ends_ms(frames), _in_order(rejected), failures, notes, details)
 
 
 def from_events(events: Iterable[Mapping[str, Any]], source: str = "events") -> Recording:
@@ -101,14 +97,9 @@ def first_ms(frame: Frame) -> int:
     return min(times)
 
 
-def _read(path: Path, options: ReadOptions, intake: FileIntake) -> list[Frame]:
-    with named_faults():
-        reader_for(path, options)(path, options, intake)
-    frames = intake.frames()
-    if not (frames or intake.understood or intake.cardiac_indices):
-        first = [f": {row['reason']}" for row in intake.rejected[:1]]
-        raise InputError("".join(["it holds no usable event", *first]))
-    return frames
+def end_ms_of(frame: Frame) -> int:
+    """A patient ends with their own record, whoever else is in the recording."""
+    return frame.clock_ms or end_of_recording_ms(frame.last_ms() or 0)
 
 
 def _shared_instants(frame: Frame) -> int:
@@ -120,10 +111,12 @@ def _shared_instants(frame: Frame) -> int:
     return int(((np.diff(samples.time_ms) == 0) & (np.diff(samples.signal) == 0)).sum())
 
 
-def _offsets_ms(paths: Sequence[Path], offsets_s: Mapping[str, float]) -> dict[Path, int]:
-    offsets_ms = dict.fromkeys(paths, 0)
+def _offsets_ms(sources: Sequence[str], offsets_s: Mapping[str, float]) -> dict[str, int]:
+    offsets_ms = dict.fromkeys(sources, 0)
     for name, seconds in offsets_s.items():
-        named = [p for p in paths if p.name == name or p.resolve() == Path(name).resolve()]
+        named = [
+            s for s in sources if Path(s).name == name or Path(s).resolve() == Path(name).resolve()
+        ]
         if not named:
             raise InputError(f"--offset names {name}, which is not one of the inputs")
         offsets_ms |= dict.fromkeys(named, round(seconds * 1000))
@@ -158,7 +151,7 @@ def _merged(frames: Iterable[Frame]) -> list[Frame]:
 def _ends_ms(frames: Iterable[Frame]) -> dict[str, int]:
     end_ms: dict[str, int] = {}
     for frame in frames:
-        closes_ms = end_of_recording_ms(frame.last_ms() or 0)
+        closes_ms = end_ms_of(frame)
         end_ms[frame.run] = max(closes_ms, end_ms.get(frame.run, closes_ms))
     return end_ms
 

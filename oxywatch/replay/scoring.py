@@ -16,7 +16,7 @@ from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.results import MinuteRows, Results
 from oxywatch.monitor.tables import TABLES
 from oxywatch.monitor.times import parse_ms
-from oxywatch.replay.recording import Recording
+from oxywatch.replay.recording import Recording, end_ms_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +49,7 @@ def score(
 def score_each(recording: Recording, kit: Kit) -> Iterator[Scored]:
     """The tables of one patient at a time."""
     for frame in recording.frames:
-        yield score_patient(frame, recording.end_ms[frame.run], kit)
+        yield score_patient(frame, end_ms_of(frame), kit)
 
 
 def score_patient(frame: Frame, end_ms: int, kit: Kit) -> Scored:

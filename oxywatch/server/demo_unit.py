@@ -56,4 +56,7 @@ def simulated_unit(kit: Kit) -> DemoUnit:
         for event in night.events
         if event.get("received", event["time"]) <= ward[-1]["time"]
     ]
-    return DemoUnit(from_events(ward + newborn), start_ms + opens_min * MINUTE_MS)
+    recording = from_events(ward + newborn)
+    for frame in recording.frames:  # they are one unit, so every bed is watched to the end
+        frame.clock_ms = recording.end_ms[frame.run]
+    return DemoUnit(recording, start_ms + opens_min * MINUTE_MS)

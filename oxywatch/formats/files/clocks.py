@@ -20,6 +20,7 @@ from oxywatch.monitor.times import DAY_MS, HOUR_MS, MINUTE_MS, Flags
 from oxywatch.monitor.validation import EARLIEST_MS, LATEST_MS
 
 NOMINAL_DAY = date(2000, 1, 1)
+_LONGEST_UNDATED_MS = 90 * DAY_MS
 _EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001 - a wall clock's
 _QUARTER_MS = 15 * MINUTE_MS
 
@@ -68,6 +69,11 @@ def elapsed_to_ms(elapsed_ms: Column, options: ReadOptions, intake: FileIntake) 
         return elapsed_ms + midnight_ms(NOMINAL_DAY)
     start = datetime.combine(options.date, _EPOCH.time(), zone(options.timezone or "UTC"))
     return elapsed_ms + start.timestamp() * 1000
+
+
+def is_undated(time_ms: float) -> bool:
+    """Whether it counts from the nominal day, so is a clock's reading that no zone may shift."""
+    return 0 <= time_ms - midnight_ms(NOMINAL_DAY) < _LONGEST_UNDATED_MS
 
 
 def local_to_ms(

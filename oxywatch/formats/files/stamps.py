@@ -1,7 +1,7 @@
 """Splits written times into day, time of day and offset, and settles the day-month order."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import date
 from math import nan
 from typing import NamedTuple
@@ -24,6 +24,9 @@ _STAMP = re.compile(
 _COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)[T_ ]?(\d\d)(\d\d)(\d\d(?:\.\d+)?)?(Z|[+-]\d{4})?")
 _DAY = re.compile(r"(?:[a-z]{3,9},? )?(\w+)[-/., ]+(\w+)[-/., ]+(\d+)\.?", re.ASCII | re.IGNORECASE)
 
+SettleOrder = Callable[[Sequence[str]], Sequence[str]]
+"""Hears the orders of day and month that some dates allow, and may know which of them holds."""
+
 
 class Stamps(NamedTuple):
     """Each is NaN where a text does not give it."""
@@ -33,9 +36,10 @@ class Stamps(NamedTuple):
     offset_ms: Column
 
 
-def parse_stamps(texts: Sequence[str], options: ReadOptions) -> Stamps:
+def parse_stamps(texts: Sequence[str], options: ReadOptions, settle: SettleOrder = list) -> Stamps:
     parts = {text: _split(text.strip()) for text in dict.fromkeys(texts)}
-    days_ms = _days_ms({day for day, _, _ in parts.values() if day}, options)
+    days = read_days({day for day, _, _ in parts.values() if day}, options, settle)
+    days_ms = {text: midnight_ms(day) for text, day in days.items()}
     numbers = {
         # A date that cannot be read must not leave its time to pass as one that has no date.
         text: (days_ms.get(day, nan), clock_ms if not day or day in days_ms else nan, offset_ms)
@@ -67,8 +71,8 @@ def _split(text: str) -> tuple[str, float, float]:
     return day, hour * HOUR_MS + int(minute) * MINUTE_MS + second_ms, offset_ms
 
 
-def _days_ms(texts: Iterable[str], options: ReadOptions) -> dict[str, int]:
-    """Each readable date's midnight. One order of day and month holds for them all."""
+def read_days(texts: Collection[str], options: ReadOptions, settle: SettleOrder) -> dict[str, date]:
+    """Each readable date. One order of day and month holds for them all."""
     orders = [options.day_order] if options.day_order else DAY_ORDERS
     readings = [{t: day for t in sorted(texts) if (day := _day(t, order))} for order in orders]
     first, last = readings[0], readings[-1]
@@ -77,15 +81,19 @@ def _days_ms(texts: Iterable[str], options: ReadOptions) -> dict[str, int]:
             f"it writes both {min(first.keys() - last.keys())} and "
             f"{min(last.keys() - first.keys())}; say which is right with --day-order dmy or mdy"
         )
-    if len(first) == len(last) and first != last:
+    if len(first) != len(last):
+        settle([orders[len(last) > len(first)]])
+    elif first != last:
+        by_order = dict(zip(orders, readings, strict=True))
         readings = [days for days in readings if min(days.values()) == options.date]
+        readings = readings or [by_order[order] for order in settle(orders)]
         if len(readings) != 1:
             example = next(text for text in first if first[text] != last[text])
             raise InputError(
                 f"the date {example} could have the day or the month first; "
                 "give --day-order dmy or --day-order mdy"
             )
-    return {text: midnight_ms(day) for text, day in max(readings, key=len).items()}
+    return max(readings, key=len)
 
 
 def _day(text: str, order: str) -> date | None:

@@ -10,6 +10,7 @@ import numpy as np
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.sources import OVERRULED, has_coarse_clock, without_clashes
 from oxywatch.formats.spreadsheet.column_map import ColumnMap
+from oxywatch.formats.spreadsheet.comments import MARKS, Said, said_in
 from oxywatch.formats.spreadsheet.layout import Sheet
 from oxywatch.formats.spreadsheet.look_alikes import refuse_beds_as_one_patient
 from oxywatch.formats.spreadsheet.measures import Measure, Placed
@@ -17,7 +18,7 @@ from oxywatch.formats.spreadsheet.origin import GAS_TENSIONS, settle
 from oxywatch.formats.spreadsheet.rivals import best_of, trace_of
 from oxywatch.formats.spreadsheet.vocabulary import CHOICES, MEASURED
 from oxywatch.models.oxygen import Column
-from oxywatch.monitor.numerals import is_missing, without_point_zero
+from oxywatch.monitor.numerals import count_values, is_missing, without_point_zero
 from oxywatch.monitor.signals import SIGNALS
 from oxywatch.monitor.times import MINUTE_MS, Integers, rfc3339
 from oxywatch.monitor.validation import quoted
@@ -58,7 +59,12 @@ class TimedSheet:
         measures = [measure for measure in measures if len(measure.rows)]
         words = {role: dict(self._words(role)) for role in WORD_ROLES}
         refuse_beds_as_one_patient(words["bed"], self._table, self._placed)
-        measures, pump = settle(measures, self._table, self._placed, words["phase"], self._intake)
+        said = list(self._comments(words["phase"]))
+        phases = {row: s.what for row, s in said if s.sure and s.what not in MARKS} | words["phase"]
+        measures, pump = settle(measures, self._table, self._placed, phases, self._intake)
+        for row, what in ((row, s.what) for row, s in said if s.sure or pump or not measures):
+            kind, field = ("mark", "what") if what in MARKS else ("phase", "phase")
+            self._add_event(kind, self._placed.instant(row), {field: what}, row)
         measures = self._without_indices(list(best_of(measures, self._placed, self._intake)))
         self._add_changes(measures, words)
         measures = [m for m in measures if "case" not in SIGNALS[m.name].events]
@@ -83,7 +89,8 @@ class TimedSheet:
             cells = [c for c in cells if role != "site" or not self._names.unusable(c)]
             word_of = partial(self._names.choice, role) if role in CHOICES else without_point_zero
             words = {cell: word_of(cell) for cell in cells}
-            if unknown := sorted(cell for cell, word in words.items() if word is None):
+            unknown = sorted(cell for cell, word in words.items() if word is None)
+            if unknown := [cell for cell in unknown if role != "phase" or not said_in(cell)]:
                 self._intake.note(
                     f"{series.label!r} holds {', '.join(map(quoted, unknown[:10]))}, not one of "
                     f"{', '.join(CHOICES[role])}; [words] in a --map can say which"
@@ -93,6 +100,22 @@ class TimedSheet:
                 word = words.get(cell) or ("other" if role == "site" and cell in words else None)
                 if word and self._owner[row] >= 0:
                     yield row, word
+
+    def _comments(self, phases: Mapping[int, str]) -> Iterator[tuple[int, Said]]:
+        """What rows say in words, apart from a phase where the phase column gives one."""
+        for series in (s for s in self._table.series if s.name in ("comment", "phase")):
+            said = {cell: said_in(cell) for cell in set(series.cells)}
+            if series.name == "comment":
+                unused = count_values(cell for cell in series.cells if not said[cell])
+                self._intake.skip("comments", series.label, unused)
+            above = None
+            for row, cell in zip(series.rows.tolist(), series.cells, strict=True):
+                # Words that are copied down the rows happened once.
+                if said[cell] and self._owner[row] >= 0 and (self._owner[row], cell) != above:
+                    yield from (
+                        (row, s) for s in said[cell] if s.what in MARKS or row not in phases
+                    )
+                above = self._owner[row], cell
 
     def _without_indices(self, measures: Sequence[Measure]) -> list[Measure]:
         """Hands on each measured cardiac index, unless the table gives the output itself."""

@@ -15,6 +15,7 @@ from oxywatch.formats.coded.flags import doubt_in
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.grids import Cells, Grid, read_grids
 from oxywatch.formats.spreadsheet.column_map import ColumnMap
+from oxywatch.formats.spreadsheet.title import SIZES, Statement, statements
 from oxywatch.formats.spreadsheet.vocabulary import Heading, is_unit
 from oxywatch.monitor.numerals import count_values, is_missing
 from oxywatch.monitor.signals import SIGNALS
@@ -22,6 +23,7 @@ from oxywatch.monitor.times import Integers
 
 TIME_ROLES = ("time", "date", "elapsed")
 UNKNOWN = Heading("")
+_OF_A_TITLE = {*SIZES, "date", "born", "sex", "patient", "record_number", "patient_name"}
 _PRESSURE = re.compile(r"(\d+) ?/ ?(\d+)(?: ?[(/] ?(\d+)\)?)?")
 _PRESSURE_PARTS = ("systolic", "diastolic", "mean")
 
@@ -48,7 +50,9 @@ class Sheet:
     lines: Integers
     separator: str
     sheet: str
-    title: Sequence[Cells]
+    title: Sequence[Statement]
+    source: str
+    """The file, and the tab if it has several."""
 
     @property
     def series(self) -> list[Series]:
@@ -59,13 +63,19 @@ class Sheet:
         found = (column for column in self.columns if column.name == role and any(column.cells))
         return min(found, key=lambda column: column.meaning.rank, default=None)
 
+    def stated(self, role: str) -> str:
+        """What the title first gives in this role, or ''."""
+        return next((each.cell for each in self.title if each.meaning.name == role), "")
+
 
 def read_tables(path: Path, names: ColumnMap, intake: FileIntake) -> list[Sheet]:
     def header_score(cells: Cells) -> int:
         found = {meaning.name for cell in cells if cell and (meaning := names.meaning(cell))}
         found.discard("ignore")
         if len(found) > 1:
-            return 1000 * len(found) * (1 + bool(found.intersection(TIME_ROLES)))
+            # A block of the patient's details may have more names than the chart below it.
+            count = 2 if found <= _OF_A_TITLE else 1 + len(found)
+            return 1000 * count * (1 + bool(found.intersection(TIME_ROLES)))
         # With no names to go by, the header is the first of the widest rows of words.
         words = sum(cell[:1].isalpha() for cell in cells)
         return min(words, 999) if words > 1 else 0
@@ -77,7 +87,12 @@ def read_tables(path: Path, names: ColumnMap, intake: FileIntake) -> list[Sheet]
             intake.skip("sheets", grid.sheet, count_values(chain.from_iterable(grid.title)))
     if not any(grid.header for grid in grids):
         raise InputError("found no row of column names in its first 100 lines")
-    return [_table(grid, names, intake) for grid in grids if grid.header]
+    grids = [grid for grid in grids if grid.header]
+    tables = []
+    for grid in grids:
+        with intake.within(f"{path}[{grid.sheet}]" if len(grids) > 1 else intake.source):
+            tables.append(_table(grid, names, intake))
+    return tables
 
 
 def _table(grid: Grid, names: ColumnMap, intake: FileIntake) -> Sheet:
@@ -103,7 +118,10 @@ def _table(grid: Grid, names: ColumnMap, intake: FileIntake) -> Sheet:
         for at, (label, meaning) in enumerate(zip(labels, meanings, strict=True))
     ]
     lines = np.array(grid.lines, dtype=np.int64)
-    table = Sheet(_split(columns, names), [], lines, grid.separator, grid.sheet, grid.title)
+    title = statements(grid.title)
+    table = Sheet(
+        _split(columns, names), [], lines, grid.separator, grid.sheet, title, intake.source
+    )
     return replace(table, parameters=_split(_parameters(table, names, intake), names))
 
 

@@ -122,7 +122,10 @@ def possible_units(numbers: Numbers, others: Sequence[Numbers]) -> list[str]:
 def to_measures(numbers: Sequence[Numbers], table: Sheet, intake: FileIntake) -> list[Measure]:
     measures, doubts = [], []
     for each in numbers:
-        if len(units := possible_units(each, numbers)) == 1:
+        units: Sequence[str] = possible_units(each, numbers)
+        if not each.series.meaning.unit and (each.values[each.units == ""] > 0).any():
+            units = intake.conventions.settle((each.series.name, key(each.series.label)), units)
+        if len(units) == 1:
             measures.append((each, units[0]))
         elif each.series.name in INCIDENTAL:
             intake.reject(_doubt(each.series, units), intake.source)

@@ -96,7 +96,7 @@ def _any_label(pattern: re.Pattern[str], table: Sheet) -> bool:
 
 
 def _says_pump(table: Sheet) -> bool:
-    title = key(" ".join([table.sheet, *(cell for row in table.title for cell in row)]))
+    title = key(" ".join([table.sheet, *(f"{each.label} {each.cell}" for each in table.title)]))
     clock = key(time_columns(table)[-1].label)
     named = _PUMP_TITLE.search(title) or _PUMP_CLOCK.search(clock)
     return bool(named) or _any_label(_PUMP_COLUMN, table)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.options import ReadOptions
 from oxywatch.formats.files.stamps import Stamps, midnight_ms, parse_stamps
 from oxywatch.formats.pseudonyms import load_pseudonyms
+from oxywatch.formats.spreadsheet.dates import day_order_of, with_titled_date
 from oxywatch.formats.spreadsheet.layout import Series, Sheet
 from oxywatch.formats.vocabulary.names import key, track_of
 from oxywatch.formats.vocabulary.units import known_as
@@ -35,18 +37,20 @@ TIME_UNITS_MS = {"ms": 1, "s": 1000, "min": 60_000, "h": 3_600_000, "days": 86_4
 _EXCEL_EPOCH = date(1899, 12, 30)
 _UNIX_S = (6e8, 4e9)  # 1989 to 2096
 _MIDNIGHT = re.compile(r"[ T]00:00(:00)?$")
+_UNDATED = re.compile(r"\d{1,4}:\d\d.*|\d{1,4}([.,]\d*)?")
 _EXCEL_DAY_ZERO = re.compile(r"^(1899-12-3[01]|1900-01-01) ")
 
 
 def patient_column(table: Sheet) -> Series | None:
     """The column that tells patients apart, with record numbers turned into pseudonyms."""
     if column := table.column("patient"):
-        return replace(column, cells=list(map(without_point_zero, column.cells)))
+        return replace(column, cells=_down_their_blocks([*map(without_point_zero, column.cells)]))
     records = table.column("record_number")
     if records and len(numbers := set(records.cells) - {""}) > 1:
         pseudonyms = load_pseudonyms(load_settings())
         names = {number: pseudonyms.patient(record_number(number)) for number in numbers}
-        return replace(records, cells=[names.get(cell, "") for cell in records.cells])
+        cells = [names.get(cell, "") for cell in records.cells]
+        return replace(records, cells=_down_their_blocks(cells))
     for column in table.columns:
         # In a long table, "Name" is the parameter's.
         bare = key(column.label) == "name" and column.name == "parameter" and not table.parameters
@@ -56,6 +60,46 @@ def patient_column(table: Sheet) -> Series | None:
                 'column `patient` of pseudonyms, or map it to "patient" or "ignore" with --map'
             )
     return None
+
+
+def _filled_down(cells: list[str]) -> list[str]:
+    above = ""
+    return [above := cell or above for cell in cells]
+
+
+def _down_their_blocks(names: list[str]) -> list[str]:
+    """A name that only heads its rows, as a merged cell does, is that of the blank rows below it.
+
+    Where a name is written on row after row, or patients take turns, a blank could be anyone's.
+    """
+    if all(names):
+        return names
+    blocks = [name for name, _ in groupby(filter(None, names))]
+    if len(blocks) > len(set(blocks)):
+        return names
+    repeated = {name for name, below in pairwise(names) if name == below}
+    filled = _filled_down(names)
+    return [own if name in repeated else name for own, name in zip(names, filled, strict=True)]
+
+
+def _carried_down(cells: Sequence[str], patients: Mapping[str, Integers]) -> list[str]:
+    """For each patient whose cells are mostly blank, as merged ones are, with the blanks filled."""
+    filled = list(cells)
+    for rows in () if all(cells) else patients.values():
+        own = [cells[row] for row in rows.tolist()]
+        if 2 * own.count("") >= len(own):
+            for row, cell in zip(rows.tolist(), _filled_down(own), strict=True):
+                filled[row] = cell
+    return filled
+
+
+def _past_midnight(stamps: Stamps, dates: Sequence[str], patients: Mapping[str, Integers]) -> None:
+    """Moves on a date that was carried down, wherever the clock has since come round."""
+    written = np.array([bool(cell) for cell in dates])
+    for rows in () if written.all() else patients.values():
+        timed = rows[~np.isnan(stamps.clock_ms[rows])]
+        turns = (np.diff(stamps.clock_ms[timed], prepend=0) < -DAY_MS / 2).cumsum()
+        stamps.day_ms[timed] += DAY_MS * (turns - np.maximum.accumulate(turns * written[timed]))
 
 
 def rows_by_patient(table: Sheet, column: Series | None, intake: FileIntake) -> dict[str, Integers]:
@@ -98,13 +142,20 @@ def read_row_times(
     *days, clock = columns
     options = _with_hints(options, columns)
     texts = [_EXCEL_DAY_ZERO.sub("", cell) for cell in clock.cells]
+    if table.parameters and clock.name != "received":
+        texts = _carried_down(texts, patients)
+    if not days and not options.date and _UNDATED.fullmatch(next(filter(None, texts), "")):
+        options = with_titled_date(table, options, intake)
     if days:
         # A row without its date must not pass as a time of day.
-        dates = (_MIDNIGHT.sub("", cell) or "no date" for cell in days[0].cells)
+        carried = _carried_down(days[0].cells, patients)
+        dates = (_MIDNIGHT.sub("", cell) or "no date" for cell in carried)
         texts = [f"{day} {text}" for day, text in zip(dates, texts, strict=True)]
     if key(clock.meaning.unit) == "mmss":
         texts = [re.sub(r"^(\d+):(?=\d\d(\.\d+)?$)", _as_hours, text) for text in texts]
-    stamps = parse_stamps(texts, options)
+    stamps = parse_stamps(texts, options, day_order_of(table, intake))
+    if days:
+        _past_midnight(stamps, days[0].cells, patients)
     time_ms = np.full(len(texts), np.nan)
     if np.isnan(stamps.clock_ms).all() and not days:
         time_ms = _from_numbers(table, clock, options, intake)

@@ -1,68 +1,91 @@
-"""The patient's age and size, where an export gives them above its header."""
+"""What an export states above its header: labels, each with its value."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-import numpy as np
-
-from oxywatch.errors import InputError
-from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.grids import Cells
-from oxywatch.formats.files.unstated_units import converted
-from oxywatch.formats.spreadsheet.layout import Sheet
-from oxywatch.formats.spreadsheet.vocabulary import Heading, meaning_of
-from oxywatch.formats.vocabulary.units import conversions, known_as
-from oxywatch.models.oxygen import Column
-from oxywatch.monitor.numerals import is_missing, parse_number
-from oxywatch.monitor.signals import SIGNALS
-from oxywatch.monitor.times import Integers, rfc3339
-from oxywatch.monitor.validation import quoted
+from oxywatch.formats.spreadsheet.vocabulary import Heading, is_unit, meaning_of
+from oxywatch.monitor.numerals import is_missing
+from oxywatch.monitor.signals import carried_by
+
+SIZES = carried_by("case")
+_NUMERIC = (*SIZES, "date", "born")
+_STATED = (*_NUMERIC, "sex", "circulation", "bed", "patient", "record_number", "patient_name")
+_BREAKS = re.compile(r"[;|\n]|\s{2,}|, (?=[^\W\d])| [-–—] ")
+_COLON = re.compile(r"(?<!\d):|:(?!\d)|=")
+_LONGEST_CELL = 300
+_LABEL_WORDS = 4
 
 
-def add_titled_case(
-    table: Sheet, patients: Mapping[str, Integers], time_ms: Column, intake: FileIntake
-) -> None:
-    """Adds what the title states beyond doubt, and names the rest. A column overrules it."""
-    in_columns = {series.name for series in table.series if any(series.cells)}
-    fields: dict[str, float] = {}
-    for label, meaning, cell, following in _statements(table.title):
-        if meaning.name in in_columns or is_missing(cell):
-            continue
-        value = _value(meaning, cell, following)
-        if value is None or len(patients) > 1:
-            intake.note(
-                f"{quoted(label)} above the header was not used: it needs a plain number "
-                "and its unit, in a table of one patient"
-            )
-        elif fields.setdefault(meaning.name, value) != value:
-            intake.note(f"{quoted(label)} is given twice above the header; the first was used")
-    for patient, rows in patients.items():
-        if fields and not np.isnan(time_ms[rows]).all():
-            start = rfc3339(int(np.nanmin(time_ms[rows])))
-            case = {"type": "case", "patient": patient, "time": start, **fields}
-            intake.add(case, intake.source, None)
+class Statement(NamedTuple):
+    label: str
+    """Empty for words that stand alone."""
+    meaning: Heading
+    cell: str
+    following: str = ""
+    """The next cell, which may be a unit."""
 
 
-def _statements(title: Sequence[Cells]) -> Iterator[tuple[str, Heading, str, str]]:
-    """Each label of an age or size, with its meaning and the two cells after it."""
-    for row in title:
-        parts = [part.strip() for cell in row for part in cell.split(":") if part.strip()]
-        for label, (cell, following) in zip(parts, pairwise([*parts[1:], ""]), strict=False):
-            meaning = meaning_of(label)
-            if meaning and meaning.name in SIGNALS and "case" in SIGNALS[meaning.name].events:
-                yield label, meaning, cell, following
+class _Token(NamedTuple):
+    text: str
+    is_label: bool
 
 
-def _value(meaning: Heading, cell: str, following: str) -> float | None:
-    # The comma in 3,2 kg may have been taken to separate cells.
-    if following[:1].isdigit():
-        return None
-    try:
-        value, written = parse_number(cell, None)
-    except (InputError, ValueError):
-        return None
-    known = conversions(meaning.name)
-    unit = known_as(written or meaning.unit or following, known)
-    if len(known) == 1 and not written and not meaning.unit:
-        (unit,) = known
-    return converted(meaning.name, np.array(value), unit).item() if unit else None
+def statements(title: Sequence[Cells]) -> list[Statement]:
+    """A label stands before its value, or in a row of labels above it."""
+    found, rows = [], [row for row in title if any(row)]
+    while rows:
+        row = rows.pop(0)
+        if rows and _is_row_of_labels(row, rows[0]):
+            pairs = zip(row, rows.pop(0), strict=False)
+            found += [Statement(label.rstrip(": "), _meaning(label), cell) for label, cell in pairs]
+        else:
+            found += _paired([token for cell in row for token in _tokens(cell[:_LONGEST_CELL])])
+    return [statement for statement in found if not is_missing(statement.cell)]
+
+
+def _meaning(label: str) -> Heading:
+    meaning = meaning_of(label.rstrip(": "))
+    return meaning if meaning and meaning.name in _STATED else Heading("")
+
+
+def _is_row_of_labels(row: Cells, below: Cells) -> bool:
+    known = [bool(_meaning(cell).name) for cell in row if cell]
+    adjoining = any(known[at] and known[at + 1] for at in range(len(known) - 1))
+    valued = any(cell[:1].isdigit() for cell in row)
+    return adjoining and not valued and not any(_meaning(cell).name for cell in below)
+
+
+def _tokens(cell: str) -> Iterator[_Token]:
+    for piece in _BREAKS.split(cell):
+        *labelled, last = (part.strip() for part in _COLON.split(piece))
+        for position, part in enumerate(labelled):
+            value, label = _before_label(part) if position else ("", part)
+            yield from (_Token(t, is_label) for t, is_label in ((value, False), (label, True)) if t)
+        bare = None if labelled else re.fullmatch(r"(\D+) (\d.*)", last)
+        if bare and _meaning(bare[1]).name in _NUMERIC:
+            yield from (_Token(bare[1], True), _Token(bare[2], False))
+        elif last:
+            yield _Token(last, not labelled and bool(_meaning(last).name))
+
+
+def _before_label(part: str) -> tuple[str, str]:
+    """Splits what lies between two colons, as in `Weight: 3 kg Date of birth: ...`."""
+    words = part.split()
+    starts = range(max(len(words) - _LABEL_WORDS, 0), len(words))
+    at = next((at for at in starts if _meaning(" ".join(words[at:])).name), len(words) - 1)
+    return " ".join(words[:at]), " ".join(words[at:])
+
+
+def _paired(tokens: list[_Token]) -> Iterator[Statement]:
+    while tokens:
+        text, is_label = tokens.pop(0)
+        if tokens and not tokens[0].is_label and (is_label or text[:1].isalpha()):
+            cell = tokens.pop(0).text
+            following = tokens[0].text if tokens else ""
+            yield Statement(text, _meaning(text), cell, following)
+            if is_unit(following):
+                del tokens[:1]
+        elif not is_label:
+            yield Statement("", Heading(""), text)

@@ -8,6 +8,7 @@ from typing import NamedTuple, get_args
 
 from oxywatch.errors import InputError
 from oxywatch.formats.files.options import SITES
+from oxywatch.formats.spreadsheet.comments import MARKS, said_in
 from oxywatch.formats.vocabulary.names import EXPLICIT, is_elsewhere, key, name_key, source_named
 from oxywatch.formats.vocabulary.units import is_unit as is_measure
 from oxywatch.formats.vocabulary.units import known_as
@@ -36,7 +37,9 @@ MEASURED_INDEX = "cardiac_index"
 _ROLES = {
     "time": "timestamp|date time|date and time|clock|clock time|time of day|chart time|local time|"
     "sample time|draw time|collection time|recorded at|measured at|zeit|uhrzeit|heure|hora|tijd",
-    "date": "day|datum|fecha",
+    "date": "day|datum|fecha|date of surgery|surgery date|date of operation|operation date|op date|"
+    "date of procedure|procedure date|case date|dos|op datum",
+    "born": "dob|date of birth|birth date|geburtsdatum",
     "elapsed": "elapsed time|time elapsed|relative time|bypass time|cpb time|pump time|"
     "time on bypass|run time",
     "received": "received at|result time|store time",
@@ -51,6 +54,9 @@ _ROLES = {
     "site": "sample site|sample type|specimen|specimen type|gas site|gas type",
     "sample": "sample id|sample no|sample number",
     "phase": "",
+    "comment": "comments|event|events|note|notes|remark|remarks|annotation|annotations|marker|"
+    "event marker|events comments|comments events|event comment|comment event|events notes|"
+    "notes events|comments notes|kommentar|bemerkung",
     "circulation": "",
     "sex": "gender",
     "bed": "",
@@ -241,4 +247,6 @@ def choice_of(role: str, cell: str) -> str | None:
     if role == "site" and choice not in SITES:
         with suppress(InputError):
             choice = site_of(cell)
+    if role == "phase" and choice is None:
+        choice = next((s.what for s in said_in(cell) if s.what not in MARKS), None)
     return choice if choice in CHOICES[role] else None

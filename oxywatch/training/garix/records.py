@@ -15,7 +15,7 @@ from oxywatch.monitor.events import PHASES, Frame
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.results import MinuteRows
 from oxywatch.monitor.times import MINUTE_MS
-from oxywatch.replay.recording import Recording
+from oxywatch.replay.recording import Recording, end_ms_of
 from oxywatch.replay.scoring import score_patient
 from oxywatch.training.findings import Report
 from oxywatch.training.garix.cohort import PumpRun
@@ -44,7 +44,7 @@ def pump_runs(
     for done, frame in enumerate(recording.frames):
         report("Finding pump runs", done / len(recording.frames))
         if frame.patient not in leave_out:
-            for block in score_patient(frame, recording.end_ms[frame.run], kit).minutes:
+            for block in score_patient(frame, end_ms_of(frame), kit).minutes:
                 runs.extend(_runs_of(frame, block))
     return runs
 

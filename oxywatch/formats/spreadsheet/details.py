@@ -1,0 +1,146 @@
+"""What holds for a whole case: the size above the header, a date of birth, a perfusionist."""
+
+import re
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from oxywatch.errors import InputError
+from oxywatch.formats.files.clocks import is_undated, zone
+from oxywatch.formats.files.file_intake import FileIntake
+from oxywatch.formats.files.options import ReadOptions
+from oxywatch.formats.files.unstated_units import converted
+from oxywatch.formats.spreadsheet.column_map import ColumnMap
+from oxywatch.formats.spreadsheet.dates import birthdays
+from oxywatch.formats.spreadsheet.layout import Sheet
+from oxywatch.formats.spreadsheet.title import SIZES, Statement
+from oxywatch.formats.vocabulary.names import key
+from oxywatch.formats.vocabulary.units import conversions, known_as
+from oxywatch.models.oxygen import Column
+from oxywatch.monitor.numerals import parse_number, without_point_zero
+from oxywatch.monitor.times import Integers, rfc3339
+from oxywatch.monitor.validation import quoted
+
+_MOST_VALUES = 3
+"""Staff may hand over during a case. A column with more values than this is a series."""
+_IDENTIFYING = re.compile(
+    r"^(first|given|fore|middle|family|maiden|nach|vor)?name$|^(patient|child|pat$|pt$)|initials$"
+    r"|birth|address|postcode|zip|phone|email|mother|father|parent|kin$|nhs|mrn|ssn|(id|no|number)$"
+)
+_OF_STAFF = re.compile(r"perfusionist|surgeon|an(a?)esthe|operator|staff")
+
+
+def add_stated_cases(
+    table: Sheet,
+    patients: Mapping[str, Integers],
+    time_ms: Column,
+    names: ColumnMap,
+    intake: FileIntake,
+) -> None:
+    """Adds what the title states beyond doubt, and names the rest. A column overrules it."""
+    in_columns = {series.name for series in table.series if any(series.cells)}
+    fields = dict(_titled(table, in_columns, len(patients), names, intake))
+    starts_ms = {
+        patient: int(np.nanmin(time_ms[rows]))
+        for patient, rows in patients.items()
+        if not np.isnan(time_ms[rows]).all()
+    }
+    ages = {}
+    if "age_days" not in in_columns:
+        ages = dict(_ages(table, patients, starts_ms, names.options, intake))
+    for patient, start_ms in starts_ms.items():
+        if own := fields | ({"age_days": ages[patient]} if patient in ages else {}):
+            case = {"type": "case", "patient": patient, "time": rfc3339(start_ms), **own}
+            intake.add(case, intake.source, None)
+
+
+def add_details(table: Sheet, patients: Mapping[str, Integers], intake: FileIntake) -> None:
+    """Keeps what cases may be grouped by, unless its label suggests that it identifies a child."""
+    for label, cell in ((s.label, s.cell) for s in table.title if s.label and not s.meaning.name):
+        for patient in patients if _is_for_grouping(label) else ():
+            intake.details[patient].setdefault(label, cell)
+    for column in (c for c in table.columns if not c.name and _is_for_grouping(c.label)):
+        values = {}
+        for patient, rows in patients.items():
+            values[patient] = dict.fromkeys(
+                filter(None, map(column.cells.__getitem__, rows.tolist()))
+            )
+            if len(values[patient]) > _MOST_VALUES:
+                break
+        else:
+            for patient in filter(values.get, values):
+                joined = " / ".join(map(without_point_zero, values[patient]))
+                intake.details[patient][column.label] = joined
+
+
+def _is_for_grouping(label: str) -> bool:
+    return bool(_OF_STAFF.search(key(label))) or not _IDENTIFYING.search(key(label))
+
+
+def _titled(
+    table: Sheet, in_columns: set[str], patients: int, names: ColumnMap, intake: FileIntake
+) -> Iterator[tuple[str, Any]]:
+    given: dict[str, Any] = {}
+    for statement in table.title:
+        name, label = statement.meaning.name, quoted(statement.label)
+        if name in in_columns or name not in (*SIZES, "sex", "circulation"):
+            continue
+        value = _size(statement) if name in SIZES else names.choice(name, statement.cell)
+        if value is None or patients > 1:
+            needs = "a plain number and its unit" if name in SIZES else "a word that is known"
+            intake.note(
+                f"{label} above the header was not used: it needs {needs}, "
+                "in a table of one patient"
+            )
+        elif given.setdefault(name, value) != value:
+            intake.note(f"{label} is given twice above the header; the first was used")
+    yield from given.items()
+
+
+def _size(statement: Statement) -> float | None:
+    _, meaning, cell, following = statement
+    # The comma in 3,2 kg may have been taken to separate cells.
+    if following[:1].isdigit():
+        return None
+    try:
+        value, written = parse_number(cell, None)
+    except (InputError, ValueError):
+        return None
+    known = conversions(meaning.name)
+    unit = known_as(written or meaning.unit or following, known)
+    if len(known) == 1 and not written and not meaning.unit:
+        (unit,) = known
+    return converted(meaning.name, np.array(value), unit).item() if unit else None
+
+
+def _ages(
+    table: Sheet,
+    patients: Mapping[str, Integers],
+    starts_ms: Mapping[str, int],
+    options: ReadOptions,
+    intake: FileIntake,
+) -> Iterator[tuple[str, int]]:
+    """In days, when each record starts. The date of birth itself is never kept."""
+    if column := table.column("born"):
+        cells = {
+            p: next(filter(None, (column.cells[r] for r in patients[p])), "") for p in starts_ms
+        }
+    else:
+        cells = dict.fromkeys(starts_ms, table.stated("born") if len(patients) == 1 else "")
+    if not any(cells.values()):
+        return
+    try:
+        born = birthdays(cells.values(), table, options, intake)
+    except InputError:
+        intake.note("a date of birth was not used: it needs --day-order dmy or --day-order mdy")
+        return
+    for patient, cell in cells.items():
+        start = datetime.fromtimestamp(starts_ms[patient] / 1000, zone(options.timezone or "UTC"))
+        if cell in born and born[cell] <= start.date() and not is_undated(starts_ms[patient]):
+            yield patient, (start.date() - born[cell]).days
+        elif cell:
+            intake.note(
+                "a date of birth was not used: it must be readable, and before a dated record"
+            )
