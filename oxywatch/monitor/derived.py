@@ -23,6 +23,7 @@ class StandIn(IntEnum):
     SECOND_PROBE = 4
     OUTLET = 5
     LAST_READING = 6
+    LAST_CHARTED = 7
 
 
 STAND_IN_WORDS = {
@@ -32,6 +33,7 @@ STAND_IN_WORDS = {
     StandIn.SECOND_PROBE: "from the pump's probe",
     StandIn.OUTLET: "from the arterial line",
     StandIn.LAST_READING: "as last believed",
+    StandIn.LAST_CHARTED: "as last charted",
 }
 STOOD_IN = {"sao2_from": "SaO2", "temp_from": "temperature"}
 
@@ -56,7 +58,8 @@ DERIVED = (
           "The larger cerebral fall, as a share of its baseline"),
     shown("flow_ml_kg_min", "Flow by weight", "mL/kg/min", GREEN, "Pump flow / weight"),
     shown("used_sao2_pct", "SaO2 used", "%", RED, "In a pump run: SaO2, or its stand-in"),
-    shown("sao2_from", "SaO2 source", "", GREY, _codes(*list(StandIn)[:2])),
+    shown("sao2_from", "SaO2 source", "", GREY,
+          _codes(*list(StandIn)[:2], StandIn.LAST_CHARTED)),
     shown("used_temp_c", "Temperature used", "°C", AMBER,
           "In a pump run: temperature, or its stand-in", decimals=1),
     shown("temp_from", "Temperature source", "", GREY, _codes(*list(StandIn)[2:])),

@@ -9,6 +9,7 @@ from oxywatch.models.balance.estimate import NO_BALANCES, Balances
 from oxywatch.models.oxygen import Column
 from oxywatch.monitor.chart.balance import ESTIMATE_LASTS_MIN
 from oxywatch.monitor.chart.chart import Chart
+from oxywatch.monitor.chart.charted import intervals
 from oxywatch.monitor.chart.minutes import Minutes, held
 from oxywatch.monitor.chart.news import Lateness
 from oxywatch.monitor.chart.phases import Timeline
@@ -61,7 +62,8 @@ class Watch:
     # Values
 
     def __getitem__(self, name: str) -> Column:
-        """A column of `minutes`, each value held until it is `FRESH_MIN` old."""
+        """A column of `minutes`, each value held until it is `FRESH_MIN` old, or a slower
+        perfusion chart's next row is due."""
         if name not in self._held:
             values = self.measured(name)
             # A column with no gap, or no value, has nothing to hold.
@@ -69,6 +71,8 @@ class Watch:
                 position = np.arange(len(values))
                 last = np.maximum.accumulate(position * (values == values))
                 values = np.where(position - last <= FRESH_MIN, values[last], np.nan)
+            if (row := self._charted_row) is not None:
+                values = np.where(np.isnan(values) & (row >= 0), self.rows[name][row], values)
             self._held[name] = values
         return self._held[name]
 
@@ -183,6 +187,24 @@ class Watch:
         )
 
     @cached_property
+    def _charted_row(self) -> Integers | None:
+        """For each minute, the row of a slow perfusion chart that stands for it, or -1."""
+        rows = self.rows
+        pumped = np.flatnonzero((rows.placing.pump_run > 0) & ~np.isnan(rows["ci_l_min_m2"]))
+        if not (np.diff(rows.minute[pumped]) > FRESH_MIN).any():
+            return None
+        row = np.full(len(self.minute), -1)
+        for run in set(self.placing.pump_run.tolist()) & set(
+            rows.placing.pump_run[pumped].tolist()
+        ):
+            own = pumped[rows.placing.pump_run[pumped] == run]
+            last = rows.minute[own].searchsorted(self.minute, side="right") - 1
+            age_min = self.minute - rows.minute[own][last]
+            stands = (age_min > FRESH_MIN) & (age_min < intervals(rows.minute[own]).usual_min[last])
+            row = np.where(stands & (self.placing.pump_run == run), own[last], row)
+        return row
+
+    @cached_property
     def _grid(self) -> Column:
         grid = np.full((len(MINUTE_NUMBERS), len(self.minute)), np.nan)
         own = slice(*self.rows.minute.searchsorted([self.minute[0], self.minute[-1] + 1]))
@@ -196,7 +218,7 @@ class Watch:
 
     @cached_property
     def _extremes(self) -> list[tuple[float, float]]:
-        usable = self._grid[:, LOOKBACK_MIN - FRESH_MIN :]
+        usable = self._grid[:, LOOKBACK_MIN - FRESH_MIN if self._charted_row is None else 0 :]
         lowest, highest = np.fmin.reduce(usable, axis=1), np.fmax.reduce(usable, axis=1)
         return list(zip(lowest.tolist(), highest.tolist(), strict=True))
 

@@ -1,9 +1,12 @@
 """The timers, oxygen deficit and nadir of one pump run."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from oxywatch.models.oxygen import Column
-from oxywatch.models.series import last_set
+from oxywatch.models.series import by_the_minute, last_set
+from oxywatch.monitor.chart.charted import LONGEST_MIN, standing
 from oxywatch.monitor.chart.clamps import clamp_min
 from oxywatch.monitor.chart.phases import Timeline
 from oxywatch.monitor.chart.weaning import EASING_MIN
@@ -38,18 +41,27 @@ def run_deficit(
 ) -> dict[str, Column]:
     """Totals to the end of each of a run's rows.
 
-    While flow comes up, or starts to come down, the heart does part of the work. A short minute
-    that may be one of those waits, and is counted only once the next ones show that it was not.
+    A charted row counts for each minute that it stands for, once that is known. While flow comes
+    up, or starts to come down, the heart does part of the work. A short minute that may be one of
+    those waits, and is counted only once the next ones show that it was not.
     """
-    placing = timeline.place(minute)
-    shortfall = np.where(placing.phase == _BYPASS, target_do2i - do2i, np.nan)
+    row = minute - minute[0]
+    do2i, target_do2i = by_the_minute(minute, do2i), by_the_minute(minute, target_do2i)
+    minute = minute[0] + np.arange(len(do2i))
+    placing, known = timeline.place(minute), ~np.isnan(do2i)
+    on_bypass = placing.phase == _BYPASS
+    source, waiting = standing(known)
+    shortfall = np.where(on_bypass, target_do2i - do2i, np.nan)
+    shortfall = np.where(on_bypass & (source >= 0), shortfall[source], np.nan)
     short = shortfall > 0
-    waiting = np.zeros(len(minute), np.bool_)
     if short.any():
         run_start = int(placing.run_start[0])
         unsure = np.isin(minute, timeline.easing(run_start))
         unsure[: _coming_up(minute, do2i, run_start)] = True
-        waiting = unsure & (last_set(short) > last_set(~unsure))
+        # Doubt about a row lasts until the next is due.
+        last = last_set(known)
+        unsure = np.where((last >= 0) & (minute - minute[last] < LONGEST_MIN), unsure[last], unsure)
+        waiting |= unsure & (last_set(short) > last_set(~unsure))
         shortfall[short & _changing_over(minute, do2i, placing.phase, run_start, unsure)] = np.nan
 
     under = shortfall > 0
@@ -67,8 +79,8 @@ def run_deficit(
         "worst_episode_area": np.maximum.accumulate(episode_area),
     }
     if not waiting.any():
-        return totals
-    settled = last_set(~waiting)
+        return {name: column[row] for name, column in totals.items()}
+    settled = last_set(~waiting)[row]
     return {name: np.where(settled < 0, 0, column[settled]) for name, column in totals.items()}
 
 
@@ -98,6 +110,10 @@ def _changing_over(
     """With hindsight, the rows in which flow was still coming up, or had begun to come down."""
     changing = np.zeros(len(minute), np.bool_)
     changing[: max(_coming_up(minute, do2i, run_start) - 1, 0)] = True
+    # A chart's first row is written as the pump starts, and only its second shows full flow.
+    for first, second in pairwise(np.flatnonzero(~np.isnan(do2i))[:2]):
+        in_time = minute[first] == run_start >= minute[second] - LONGEST_MIN
+        changing[first:second] |= in_time and do2i[second] > RISING_BY * do2i[first]
     last_steady = last_set(~easing)
     for began in np.flatnonzero((phase[1:] == _WEANING) & (phase[:-1] == _BYPASS)) + 1:
         changing[max(last_steady[began - 1] + 1, began - EASING_MIN) : began] = True

@@ -7,6 +7,7 @@ import numpy as np
 from oxywatch.models.oxygen import Column, saturation_pct
 from oxywatch.models.series import by_the_minute, carried_forward, highest_lately
 from oxywatch.monitor.chart.chart import Chart
+from oxywatch.monitor.chart.charted import as_last_charted
 from oxywatch.monitor.chart.minutes import Minutes, held
 from oxywatch.monitor.chart.probe import fallen_out
 from oxywatch.monitor.derived import StandIn
@@ -32,7 +33,8 @@ def arterial_oxygen(rows: Minutes, chart: Chart) -> tuple[Used, Column]:
         gas_pct, gas_mmhg = (_from_gases(name, rows, chart) for name in ("so2_pct", "po2_mmhg"))
         sources[StandIn.GAS] = np.where(np.isnan(gas_pct), saturation_pct(gas_mmhg), gas_pct)
         pao2_mmhg = np.where(np.isnan(pao2_mmhg), gas_mmhg, pao2_mmhg)
-    return _first_known(rows["sao2_pct"], sources), pao2_mmhg
+    used = _first_known(rows["sao2_pct"], sources)
+    return _or_as_charted(used, rows["sao2_pct"], rows), pao2_mmhg
 
 
 def temperature(rows: Minutes, uptake: Column) -> tuple[Used, Column]:
@@ -57,7 +59,17 @@ def temperature(rows: Minutes, uptake: Column) -> tuple[Used, Column]:
         ),
     }
     used = _first_known(trusted_c, sources)
-    return Used(used.values[row], used.source[row]), np.where(loose, 1.0, np.nan)[row]
+    used = _or_as_charted(Used(used.values[row], used.source[row]), trusted_c[row], rows)
+    return used, np.where(loose, 1.0, np.nan)[row]
+
+
+def _or_as_charted(used: Used, own: Column, rows: Minutes) -> Used:
+    """A chart has flow in every row, and often leaves blank what has not changed."""
+    if not np.isnan(used.values).any():
+        return used
+    charted = as_last_charted(rows.minute, own, rows["ci_l_min_m2"])
+    values, source = _first_known(used.values, {StandIn.LAST_CHARTED: charted})
+    return Used(values, np.fmax(used.source, source))
 
 
 def _first_known(own: Column, sources: dict[StandIn, Column]) -> Used:

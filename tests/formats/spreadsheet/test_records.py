@@ -48,7 +48,7 @@ def flow_times(read, patient):
         ({"A": chart(), "B": [HEADER, ["2027-03-15 08:15", 1.0, 10]]}, ["march"]),
         ({"Op 1 pump": chart(), "Op 1 gases": gases(), "Op 2 pump": chart(), "Op 2 gases": gases()},
          ["Op 1", "Op 2"]),
-        ({"A": chart(title=[["Case:", "K-7"]]), "B": chart(title=[["Patient: Ann Other"]], hour=11)},
+        ({"A": chart(title=[["Case:", "K-7"]]), "B": chart(title=[["Patient: A Name"]], hour=11)},
          ["B", "K-7"]),
         ({"A": chart(title=[["MRN", 1234567]]), "B": chart(title=[["MRN", 1234567]], hour=15)},
          ["march"]),
