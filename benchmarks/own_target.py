@@ -50,17 +50,22 @@ TRUTHS = {
     "area, following": Truth(_usual, np.sum, "following"),
     "no effect": Truth(lambda case: 0),
     "bypass time alone": Truth(lambda case: len(case.do2i) / 40),
-    # The method was settled on those above, with seed 0, before these were run.
     "root of area": Truth(_usual, lambda short: short.sum() ** 0.5),
     "weak area": Truth(_usual, np.sum, strength=0.6),
     "over 15 minutes": Truth(_usual, lambda short: (short > 0).sum() > 15),
     "longest spell": Truth(_usual, _spell),
     "minutes, following": Truth(_usual, np.count_nonzero, "following"),
     "log area, following": Truth(_usual, lambda short: np.log(300 + short.sum()), "following"),
+    "age and time": Truth(_usual),
     "over two hours alone": Truth(lambda case: 2.0 * (len(case.do2i) > 120)),
     "age alone": Truth(lambda case: -0.6 * np.log(case.age_days)),
     "newborn alone": Truth(lambda case: 2.0 * (case.age_days < 31)),
     "risk class alone": Truth(lambda case: 0.8 * case.risk_class),
+    # The method was settled on those above, with seeds 0 and 1, before these were run.
+    "squared depth": Truth(_usual, lambda short: np.sqrt((short**2).sum())),
+    "share of minutes": Truth(_usual, lambda short: (short > 0).mean()),
+    "capped area, following": Truth(_usual, lambda short: min(short.sum(), 1500), "following"),
+    "short or long alone": Truth(lambda case: 2 * abs(np.log(len(case.do2i) / 90))),
 }
 
 
@@ -139,14 +144,14 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=TRUTHS, default=TRUTHS)
     parser.add_argument("--cases", nargs="+", type=int, default=[200, 600])
     parser.add_argument("--repeats", type=int, default=100)
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=2)
     asked = parser.parse_args()
     population = Population(max(10_000, 5 * max(asked.cases)), asked.seed)
     held = claimed = false = nulls = 0
     for name in asked.only:
         for size in asked.cases:
             found = tally(population, TRUTHS[name], size, asked.repeats)
-            line = f"{name:22} {size:5} cases: {found.too_few:3} too few, {found.claimed:3} claimed"
+            line = f"{name:23} {size:5} cases: {found.too_few:3} too few, {found.claimed:3} claimed"
             if not TRUTHS[name].dose:
                 false, nulls = false + found.claimed, nulls + asked.repeats - found.too_few
             elif found.claimed:

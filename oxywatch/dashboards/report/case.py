@@ -120,7 +120,7 @@ def report_record(
         balance=balance,
         balance_chart=balance and charts.time_chart(record, charts.BALANCE, _whole(record), zone),
         balance_model=_origin(record, "balance_model", kit.balance.model),
-        worst_minutes=list(_minutes_of(record, worst)) if worst else [],
+        worst_minutes=list(_minutes_of(measurer, worst)) if worst else [],
         alerts=record.scored.rows("alerts"),
         notes=[
             event
@@ -242,9 +242,10 @@ def _charts(
         yield "The whole record", charts.time_chart(record, charts.STAY, (first, last), zone)
 
 
-def _minutes_of(record: ReviewedCase, window: Window) -> Iterator[Row]:
-    minutes = np.arange(window.start, window.stop)
+def _minutes_of(measurer: Measurer, window: Window) -> Iterator[Row]:
+    record, minutes = measurer.record, np.arange(window.start, window.stop)
+    short = record.rows.minute[measurer.shortfall > 0]
     for minute, phase in zip(minutes.tolist(), record.timeline.place(minutes).phase, strict=True):
         numbers = record.rows.numbers[:, record.rows.minute == minute].ravel().tolist()
         known = {name: n for name, n in zip(MINUTE_NUMBERS, numbers, strict=False) if n == n}
-        yield known | {"minute": minute, "phase": PHASES[phase]}
+        yield known | {"minute": minute, "phase": PHASES[phase], "short": minute in short}

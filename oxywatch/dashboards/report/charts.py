@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oxywatch.dashboards.report.measures import Window
+from oxywatch.dashboards.report.measures import Window, carried_by_pump
 from oxywatch.dashboards.report.record import ReviewedCase
 from oxywatch.dashboards.venous_gases import venous_gases
 from oxywatch.models.oxygen import Column
@@ -211,7 +211,7 @@ def _panel(record: ReviewedCase, layout: Layout, chart: TimeChart) -> Panel | No
     if layout is SUPPLY:
         rows = record.rows
         short = rows["do2i"] < rows["target_do2i"]
-        short &= rows.placing.phase == PHASES.index("bypass")
+        short &= carried_by_pump(record)
         short &= (rows.minute >= chart.start) & (rows.minute < chart.stop)
         bars = (rows.minute[short], y(rows["target_do2i"][short]), y(rows["do2i"][short]))
         panel.deficit = "".join(

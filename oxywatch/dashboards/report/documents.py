@@ -49,6 +49,10 @@ def _figure(value: Any, decimals: int = 0) -> str:
     return f"{value:,.{decimals}f}".replace("-", "−")
 
 
+def _brief(value: float) -> str:
+    return _figure(value) if abs(value) >= 100 else f"{value:.3g}"
+
+
 def clock(time: str | int, zone: tzinfo, form: str = "%H:%M") -> str:
     """`time` is in RFC 3339, or a minute."""
     if isinstance(time, str):
@@ -72,7 +76,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     script = (_PARTS / "sort.js").read_text(encoding="utf-8")
-    environment.filters.update(figure=_figure, clock=clock, age=_age)
+    environment.filters.update(figure=_figure, brief=_brief, clock=clock, age=_age)
     environment.globals.update(
         version=version("oxywatch"),
         style=(_PARTS / "page.css").read_text(encoding="utf-8"),

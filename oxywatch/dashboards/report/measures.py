@@ -62,9 +62,11 @@ class Measurer:
     def __init__(self, record: ReviewedCase) -> None:
         self.record, self.rows = record, record.rows
         on_bypass = self.rows.placing.phase == PHASES.index("bypass")
-        self.shortfall = np.where(on_bypass, self.rows["target_do2i"] - self.rows["do2i"], np.nan)
+        shortfall = np.where(on_bypass, self.rows["target_do2i"] - self.rows["do2i"], np.nan)
+        self.assessed, self.carried = ~np.isnan(shortfall), carried_by_pump(record)
+        # As in the deficit, flow that is coming up or easing off is no shortage.
+        self.shortfall = np.where(self.carried, shortfall, np.nan)
         self.nirs_pct = np.fmin.reduce([self.rows[name] for name in CEREBRAL_NIRS])
-        self.carried = carried_by_pump(record)
         self.verdicts = dict(self._verdicts())
 
     def measure(self, stretches: list[Stretch]) -> Row:
@@ -128,7 +130,7 @@ class Measurer:
                 *(np.arange(s.start, s.stop) for s in self.record.stretches if s.phase == "bypass"),
             ]
         ).astype(np.int64)
-        blind = np.setdiff1d(minute, self.rows.minute[~np.isnan(self.shortfall)])
+        blind = np.setdiff1d(minute, self.rows.minute[self.assessed])
         spells = np.split(blind, np.flatnonzero(np.diff(blind) > 1) + 1)
         return [(int(spell[0]), int(spell[-1]) + 1) for spell in spells if len(spell)]
 

@@ -151,5 +151,6 @@ def _differences(before: Threshold, after: Threshold) -> list[str]:
     return [
         f"{name} = {as_toml(getattr(after, name))}"
         for name in Threshold.__struct_fields__
-        if name != "source" and getattr(before, name) != getattr(after, name)
+        if (name != "source" and getattr(before, name) != getattr(after, name))
+        or (name == "limit" and after.enabled > before.enabled)
     ]

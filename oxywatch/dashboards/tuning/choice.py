@@ -6,6 +6,8 @@ from typing import NamedTuple
 from oxywatch.monitor.columns import Row
 
 _CHANCE = 0.5
+_AS_GOOD = 0.02
+"""An AUROC this close to the highest is not worth more alerts."""
 
 
 class Choice(NamedTuple):
@@ -18,11 +20,16 @@ def choose(sets: Mapping[str, Sequence[Row]], length_alone: Row) -> Choice:
     rows = [row for row in sets["tuning"] if "auroc" in row]
     if not rows:
         return Choice(None, "No profile is chosen: it takes cases with the outcome and without.")
-    lead = max(rows, key=lambda row: (row["auroc"], -row["alerts"]))
+    highest = max(rows, key=lambda row: row["auroc"])
+    as_good = [r for r in rows if r["auroc"] >= highest["auroc"] - _AS_GOOD]
+    lead = min(as_good, key=lambda row: (row["auroc_lo"] <= _CHANCE, row["alerts"], -row["auroc"]))
     held = sets["held_out"][sets["tuning"].index(lead)]
-    name = lead["candidate"]
+    name, cost = lead["candidate"], ""
+    if lead is not rows[0]:
+        baseline, own = (sets["all"][n]["alerts"] for n in (0, rows.index(lead)))
+        cost = f" On all cases it raises {own:,} alerts, against the baseline's {baseline:,}."
     if lead["auroc_lo"] <= _CHANCE:
-        reason = f"none is clearly better than chance. The highest AUROC is {_auroc(lead)}"
+        reason = f"none is clearly better than chance. The highest AUROC is {_auroc(highest)}"
     elif lead["auroc"] <= length_alone["auroc"]:
         reason = f"none does better than the length of the case alone, at {_auroc(length_alone)}"
     elif "auroc" not in held:
@@ -32,7 +39,7 @@ def choose(sets: Mapping[str, Sequence[Row]], length_alone: Row) -> Choice:
     else:
         borne_out = "bear that out" if held["auroc_lo"] > _CHANCE else "are too few to confirm that"
         checked = f"The held-out cases {borne_out}: AUROC {_auroc(held)}"
-        return Choice(name, f"{name} did best on the tuning cases. {checked}.")
+        return Choice(name, f"{name} did best on the tuning cases. {checked}.{cost}")
     return Choice(None, f"No profile is chosen: {reason}.")
 
 

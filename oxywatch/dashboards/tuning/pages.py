@@ -48,7 +48,7 @@ def write_study(study: TuningStudy, kit: Kit, failures: Sequence[str], out: Path
     write_csv(out / "targets.csv", words.COLUMNS, words.rows(own) if own else [])
 
     baseline, *drafts = candidates
-    if own and own.verdict == "found":
+    if own and own.verdict == "found" and not any(own.curves[0].open_ends):
         best = own.curves[0]
         drafts.append(with_own_target(baseline.profiles, best.best, fixed=best.family == "fixed"))
     for path in earlier_drafts(out):

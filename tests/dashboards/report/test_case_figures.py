@@ -28,6 +28,12 @@ def test_deficit_nadir_and_the_worst_ten_minutes_follow_from_arithmetic():
     assert case["worst_ten_area"] == pytest.approx(10 * (TARGET - 201), abs=0.5)
 
 
+def test_flow_that_is_still_coming_up_is_not_the_worst_ten_minutes():
+    case = reported(operation("p1", (0.3, 1), (1, 1), (2, 1), (3, 20), (2, 2), (3, 20))).summary
+    assert case["worst_ten_area"] == pytest.approx(2 * (TARGET - 268), abs=0.5)
+    assert case["worst_ten_area"] == pytest.approx(case["deficit_area"], abs=0.01)
+
+
 def test_with_no_deficit_the_worst_ten_minutes_hold_the_closest_approach():
     case = reported(operation("p1", (3, 20), (2.6, 1), (3, 20))).summary
     assert (case["worst_ten_area"], case["worst_ten_start"]) == (0, at(16))

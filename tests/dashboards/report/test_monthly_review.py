@@ -8,6 +8,9 @@ from tests.dashboards.report.reading import operation, run, save, table
 from tests.stories import event
 
 SCRIPT, FORMULA = "</title><script>alert(1)</script>", "=1+1"
+COMPLICATIONS = [f"postoperative_complication_{number}" for number in range(20)]
+A4_PX = round(186 / 25.4 * 96)
+"""Between the margins."""
 
 
 @pytest.fixture(scope="module")
@@ -23,9 +26,10 @@ def month(tmp_path_factory):
         [note],
     )
     (folder / "bad.jsonl").write_text("not events\n")
+    more, answers = "".join(f",{name}" for name in COMPLICATIONS), ",no" * len(COMPLICATIONS)
     (folder / "cases.csv").write_text(
-        f"patient,{FORMULA},Kidney injury,sex\n"
-        f"../steady,{SCRIPT},no,f\n{SCRIPT},{SCRIPT},yes,f\n{FORMULA},{FORMULA},no,m\n"
+        f"patient,{FORMULA},Kidney injury,sex{more}\n../steady,{SCRIPT},no,f{answers}\n"
+        f"{SCRIPT},{SCRIPT},yes,f{answers}\n{FORMULA},{FORMULA},no,m{answers}\n"
     )
     result = run(
         *("report", folder / "bad.jsonl", good, "--out", folder / "out"),
@@ -86,6 +90,18 @@ def test_a_misspelt_column_and_an_overwritten_input_are_refused(tmp_path):
         run("report", events, "--out", tmp_path, "--attributes", tmp_path / "summary.csv")
 
 
+def assert_fits_on_paper(page):
+    """A browser shrinks, and then cuts off, whatever is wider than the paper."""
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": A4_PX, "height": 900})
+    assert page.evaluate("document.documentElement.scrollWidth") <= A4_PX
+    sizes_px = page.locator("td, th, small").evaluate_all(
+        "all => all.map(each => parseFloat(getComputedStyle(each).fontSize))"
+    )
+    assert min(sizes_px) >= 8  # 6 pt
+    page.emulate_media(media="screen")
+
+
 @pytest.mark.parametrize("width", [1280, 768])
 def test_a_reviewer_sorts_opens_the_worst_minutes_and_prints(month, width):
     from playwright.sync_api import sync_playwright
@@ -105,10 +121,12 @@ def test_a_reviewer_sorts_opens_the_worst_minutes_and_prints(month, width):
         page.get_by_role("button", name="Nadir DO2i").click()
         assert names.all_inner_texts() == ["../steady", FORMULA, SCRIPT, "silent"]
         assert page.pdf().startswith(b"%PDF")
+        assert_fits_on_paper(page)
 
         page.locator(".card a").first.click()
         assert page.locator("h1").inner_text() == SCRIPT
         assert page.locator("script").count() == 1
         minutes = page.locator("#worst tr.short td:first-child").all_inner_texts()
         assert minutes == [f"13:{minute}" for minute in range(40, 50)]
+        assert_fits_on_paper(page)
         assert trouble == []

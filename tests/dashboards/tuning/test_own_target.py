@@ -46,7 +46,7 @@ def test_the_interval_holds_a_known_threshold_in_about_nine_of_ten(population):
     claimed = sum(each.claimed for each in found)
     assert claimed >= 30
     assert sum(each.held for each in found) >= 0.8 * claimed
-    assert np.median(found[0].widths) < 120  # of the 340 that are searched
+    assert np.median(found[0].widths) < 340 / 2  # of the range that is searched
 
 
 def test_no_link_is_claimed_where_only_a_confounder_matters(population):

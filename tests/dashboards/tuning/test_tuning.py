@@ -4,6 +4,7 @@ import pytest
 from oxywatch.dashboards.report.intervals import auroc, proportion
 from oxywatch.dashboards.tuning.adoption import write_profiles
 from oxywatch.dashboards.tuning.candidates import Candidate, line_up
+from oxywatch.dashboards.tuning.choice import choose
 from oxywatch.dashboards.tuning.trials import Trier, is_held_out
 from oxywatch.errors import InputError
 from oxywatch.monitor.kit import Kit
@@ -106,6 +107,18 @@ def test_the_chosen_profile_needs_only_an_approval_and_sounds_as_the_old_one_did
     result = choosing(tmp_path, lambda dipped, _: not dipped)
     assert "none is clearly better than chance" in result.stdout
     assert not chosen.exists()
+
+
+def test_a_sliver_of_auroc_does_not_buy_more_alerts_and_length_must_be_beaten():
+    def row(name, auroc, alerts):
+        return {"candidate": name, "alerts": alerts} | {
+            f"auroc{end}": auroc + by for end, by in (("", 0), ("_lo", -0.1), ("_hi", 0.1))
+        }
+
+    rows = [row("baseline", 0.7, 10), row("loud", 0.8, 900), row("quiet", 0.79, 30)]
+    sets = dict.fromkeys(("all", "tuning", "held_out"), rows)
+    assert choose(sets, row("length", 0.6, 0)).candidate == "quiet"
+    assert choose(sets, row("length", 0.85, 0)).candidate is None
 
 
 def profiles_of(tmp_path, name, rules):

@@ -8,7 +8,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from math import ceil
+from math import ceil, log
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -34,16 +34,11 @@ MEASURES = (
     "each doubling of the area below it",
 )
 """Nobody knows how harm grows with deficit, and assuming one way would shift the target."""
-_SHOWN = 3
-"""The measure that compares targets on one scale."""
-_WITHIN_90 = 4.61
-"""Chi-squared with two degrees of freedom, since the measure is searched as well as the target.
-
-A threshold's likelihood is rough, and with one degree the interval holds only 8 times in 10.
-"""
+_WITHIN_90 = -2 * log(1 - 0.9**0.5)
+"""How far below the best a threshold's gain may lie. Its likelihood is as rough as a random walk on
+each side, and the usual 2.71 holds the truth only 8 times in 10."""
 _BEYOND_SEARCHING = 13.8
-"""The same at one in a thousand. The best of hundreds of fits looks good by chance alone."""
-_CLEARLY_WORSE = 6.0
+"""Chi-squared at one in a thousand, with degrees of freedom for the slope and the search."""
 _EVENTS_FOR_FOUR_KNOTS = 60
 
 
@@ -82,7 +77,7 @@ class Curve:
     exposed: Column
     """The share of cases with any deficit."""
     odds_ratios: dict[str, Column]
-    """By set, with its 95% interval, for each doubling of area. NaN where it cannot be told."""
+    """By set, with its 95% interval, for a standard deviation of log area. NaN if none varies."""
     gain: Column
     """On all cases."""
     best: float
@@ -107,7 +102,7 @@ class OwnTarget:
     bands: list[Band] = field(default_factory=list)
 
     def fits_worse(self, curve: Curve) -> bool:
-        return bool(self.curves[0].gain.max() - curve.gain.max() > _CLEARLY_WORSE)
+        return bool(self.curves[0].gain.max() - curve.gain.max() > _WITHIN_90)
 
     def cases_needed(self, held_out_share: float) -> int | None:
         """To have `FEWEST` of the rarer kind in each set, at the present rate."""
@@ -144,16 +139,15 @@ def analyse(subjects: Sequence[StudiedCase], classes: Sequence[str] = ()) -> Own
 
     curves = []
     for family in families:
-        shown = {
-            "tuning": Fits(*(column[_SHOWN] for column in tuning[family])),
-            "held_out": fit(doses[family][_SHOWN], "held_out"),
-        }
+        # Stricter targets give larger areas, so only a standard deviation compares them.
+        log_area = doses[family][-1]
+        standard = log_area / np.maximum(log_area.std(axis=1, keepdims=True), 1e-9)
         gain = fit(doses[family], "all").gain.max(axis=0)
         curves.append(
             Curve(
                 family,
                 exposed=(deficits[family][0] > 0).mean(axis=1),
-                odds_ratios={name: _odds_ratios(fits) for name, fits in shown.items()},
+                odds_ratios={n: _odds_ratios(fit(standard, n)) for n in ("tuning", "held_out")},
                 gain=gain,
                 best=float(TARGETS[family][gain.argmax()]),
                 interval=_interval(TARGETS[family], gain),

@@ -13,7 +13,7 @@ from oxywatch.models.oxygen import Column
 LEFT, RIGHT = 36, 426
 _RATIO_Y, _GAIN_Y = (150, 22), (262, 182)
 """Each plot's bottom and top."""
-_RATIOS = (0.5, 0.7, 1, 1.5, 2, 3)
+_RATIOS = (0.5, 1, 2, 4, 8)
 _FEWEST_EXPOSED = 0.05
 
 
