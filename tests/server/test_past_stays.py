@@ -38,9 +38,12 @@ def watched(tmp_path_factory):
     story = {
         0: [infant(bed="Theatre 1"), event("gas", 0.3, lactate_mmol_l=1.5, **gas)],
         9: [event("gas", 4, received=9.5, lactate_mmol_l=2.9, **gas)],
+        3: [event("mark", 3.5, what="note", text="Wrong child", entry_id="n")],
+        5: [event("mark", 5.5, replaces="n", withdrawn=True)],
         12: [event("case", 12.5, bed="ICU 7"), phase(12.5, "icu")],
     }
-    answers = {6: {"pause_min": 3}, 7: {"pause_min": 0}, 8: {"by": "AB"}, 10: {"by": "CD"}}
+    answers = {6: {"pause_min": 3}, 7: {"pause_min": 0}, 8: {"by": "AB"}}
+    answers |= {9: {"by": "CD", "entry_id": "a"}, 10: {"replaces": "a", "withdrawn": True}}
     with closing(unit.host), client_of(unit.host) as client:
         for minute in range(16):
             spo2_pct = 80 if 1 < minute < 11 else 97
@@ -68,6 +71,14 @@ def test_a_replay_takes_no_entry_and_leaves_no_row(watched):
     assert client.post("/api/entries", json=MARK | {"run": ward["run"]}).status_code == 403
     assert unit.host.rows.after(0) == before
     assert client.get("/api/runs").json() == ["live"]
+
+
+def test_the_past_is_read_without_the_lock_that_scoring_needs(watched):
+    unit, _, _ = watched
+    client = client_of(unit.host)
+    with unit.host.rows.transaction():
+        for path in ("/api/past", "/api/past/report?patient=p1", "/api/ward?run=stay:live:p1"):
+            assert client.get(path).status_code == 200
 
 
 def test_a_stay_that_is_not_kept_is_not_found(watched):

@@ -7,6 +7,7 @@ cannot be undone is a recalculation: a minute or a score that was revised shows 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 
+from oxywatch.monitor.audit import in_force
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.signals import HELD, SIGNALS
 from oxywatch.monitor.tables import TABLES
@@ -40,12 +41,12 @@ class KnownThen:
     def read(self, table: str, at_ms: int, last: int = -1) -> list[Row]:
         if table == "minutes":
             return self._read_minutes(at_ms, last)
-        rows = self._known(table, at_ms)
+        rows = self._trail(at_ms) if table == "events" else self._known(table, at_ms)
         rows = rows if last < 0 else rows[len(rows) - min(last, len(rows)) :]
         if table != "alerts":
             return rows
         answers: dict[str, list[Row]] = {}
-        for event in self._known("events", at_ms):
+        for event in in_force(self._trail(at_ms)):
             if event["kind"] == "ack":
                 answers.setdefault(event["what"], []).append(event)
         paused = {row["what"] for _, row in self._dated["events"] if _pause_ms(row) is not None}
@@ -53,6 +54,15 @@ class KnownThen:
 
     def _known(self, table: str, at_ms: int) -> list[Row]:
         return [row for known_ms, row in self._dated.get(table, ()) if known_ms <= at_ms]
+
+    def _trail(self, at_ms: int) -> list[Row]:
+        """A slip stood until it was put right."""
+        rows = self._known("events", at_ms)
+        known = {row.get("entry_id") for row in rows}
+        return [
+            {name: v for name, v in row.items() if name != "replaced_by" or v in known}
+            for row in rows
+        ]
 
     def _read_minutes(self, at_ms: int, last: int) -> list[Row]:
         stop = bisect_right(self._closes_ms, at_ms)

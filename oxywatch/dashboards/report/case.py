@@ -19,6 +19,7 @@ from oxywatch.dashboards.report.measures import COUNTED_RULES, Measurer, Window
 from oxywatch.dashboards.report.record import ReviewedCase, review
 from oxywatch.models.balance.parameters import BalanceModel
 from oxywatch.models.garix.model import Garix
+from oxywatch.monitor.audit import in_force
 from oxywatch.monitor.chart.cases import Case
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.derived import MINUTE_NUMBERS
@@ -124,7 +125,7 @@ def report_record(
         alerts=record.scored.rows("alerts"),
         notes=[
             event
-            for event in record.scored.rows("events")
+            for event in in_force(record.scored.rows("events"))
             if event["what"] in ("corrected", "amended", "note")
         ],
         limits={

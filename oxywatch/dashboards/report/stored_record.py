@@ -1,12 +1,14 @@
 """A case for review, from its result rows alone. Nothing is scored again."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import groupby
 
 import msgspec
 import numpy as np
 
 from oxywatch.dashboards.report.record import ReviewedCase, reviewed
 from oxywatch.monitor.alerts.profile import Profile
+from oxywatch.monitor.audit import in_force
 from oxywatch.monitor.chart.cases import Case, CaseHistory
 from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.chart.means import Means
@@ -20,7 +22,7 @@ from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.results import MinuteRows
 from oxywatch.monitor.signals import SAMPLED
 from oxywatch.monitor.tables import TABLES
-from oxywatch.monitor.times import MINUTE_MS, parse_ms
+from oxywatch.monitor.times import MINUTE_MS, NEVER_MS, parse_ms
 from oxywatch.replay.scoring import Scored
 from oxywatch.streams.past import Past
 
@@ -78,30 +80,41 @@ def _entries(events: Sequence[Row]) -> list[Event]:
     """The declared phases and the marks, which time what no minute's row shows."""
     return [
         Event(kind, parse_ms(row["time"]), parse_ms(row["received"]), {field: row["what"]})
-        for row in events
+        for row in in_force(events)
         if (kind := row["kind"]) in ("phase", "mark") and (field := REQUIRED_FIELD[kind])
     ]
 
 
 def _history(cases: Sequence[Row], events: Sequence[Row]) -> CaseHistory:
     """Each row holds the case so far, and the entry that gave it says from when that was so."""
-    entries = {
-        max(parse_ms(row["time"]), parse_ms(row["received"])): row
-        for row in events
-        if row["kind"] == "case"
-    }
-    stages: list[Case] = []
-    starts_ms: list[int] = []
+    entries = [row for row in events if "case" in (row["kind"], row["what"])]
+    by_due_ms = {max(parse_ms(e["time"]), parse_ms(e["received"])): e for e in entries}
+    by_id = {entry["entry_id"]: entry for entry in entries if "entry_id" in entry}
+    stages: list[tuple[int, Case]] = []
     for row in cases:
-        case, entry = _case(row), entries.get(parse_ms(row["time"]), row)
-        if stages and entry.get("what") == "corrected":
-            new, old = msgspec.structs.asdict(case), msgspec.structs.asdict(stages[-1])
+        case = _case(row)
+        since_ms = _bears_from_ms(by_due_ms.get(parse_ms(row["time"]), row), by_id)
+        if not stages:
+            stages.append((-NEVER_MS, case))
+        elif since_ms > stages[-1][0]:
+            stages.append((since_ms, case))
+        else:
+            new, old = msgspec.structs.asdict(case), msgspec.structs.asdict(stages[-1][1])
             changes = {name: value for name, value in new.items() if value != old[name]}
-            stages = [msgspec.structs.replace(stage, **changes) for stage in stages]
-        elif case not in stages[-1:]:
-            stages.append(case)
-            starts_ms.append(max([parse_ms(entry["time"]), *starts_ms[-1:]]))
-    return CaseHistory(stages or [Case()], starts_ms[1:])
+            stages = [
+                (ms, msgspec.structs.replace(stage, **changes) if ms >= since_ms else stage)
+                for ms, stage in stages
+            ]
+    distinct = [next(same) for _, same in groupby(stages, lambda stage: stage[1])]
+    return CaseHistory([case for _, case in distinct] or [Case()], [ms for ms, _ in distinct[1:]])
+
+
+def _bears_from_ms(entry: Row, by_id: Mapping[str, Row]) -> int:
+    """A correction reaches back to admission, and an amendment to the slip that it names."""
+    versions = entry, by_id.get(entry.get("replaces", ""), entry)
+    if any(each.get("what") == "corrected" and "replaces" not in each for each in versions):
+        return -NEVER_MS
+    return min(parse_ms(each["time"]) for each in versions)
 
 
 def _case(row: Row) -> Case:

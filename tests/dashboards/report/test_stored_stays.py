@@ -46,6 +46,19 @@ STORIES = {
         if each["patient"] == "low-flow-04"
     ],
     "gaps": lambda: operation("p1", (3, 10), (None, 12), (1, 10), (None, 5)),
+    "slips": lambda: [
+        infant(),
+        phase(0, "bypass"),
+        *pump(0, 10),
+        event("case", 5, weight_kg=7.5),
+        event("mark", 6, what="clamp_on", entry_id="clamp"),
+        event("case", 8, weight_kg=17, entry_id="weight"),
+        event("mark", 3, received=9, what="clamp_on", replaces="clamp"),
+        event("phase", 12, phase="arrest", entry_id="tap"),
+        event("phase", 14, replaces="tap", withdrawn=True),
+        event("case", 18, replaces="weight", withdrawn=True),
+        *pump(15, 25),
+    ],
     "a silent arrest and a corrected weight": lambda: [
         infant(weight_kg=17, limits={"nirs_low": 60}),
         *pump(0, 20),
@@ -101,6 +114,14 @@ def test_a_new_profile_neither_drops_an_answered_alert_nor_adds_one(tmp_path):
     assert "rejudged under the profile unit 85" in page
     assert "approved by" not in page
     assert "rejudged under the profile unit 85" in (tmp_path / "out" / "index.html").read_text()
+
+
+def test_a_withdrawn_note_is_left_out():
+    note = event("mark", 1, what="note", text="Wrong child", entry_id="n")
+    story = [*operation("p1", (3, 5)), note]
+    for more, shown in (([], True), ([event("mark", 2, replaces="n", withdrawn=True)], False)):
+        [frame] = from_events(story + more).frames
+        assert ("Wrong child" in report_case({}, UTC, frame, 0, kit())[1]) == shown
 
 
 def test_a_recording_is_marked_as_judged_afterwards():
