@@ -18,10 +18,12 @@ if TYPE_CHECKING:
 
 Attributes = Annotated[
     list[Path] | None,
-    typer.Option("--attributes", "--outcomes", help="A CSV with a row for each patient."),
+    typer.Option(
+        "--attributes", "--outcomes", help="A CSV or workbook with a row for each patient."
+    ),
 ]
 _DAY = ["%Y-%m-%d"]
-Key = Annotated[str | None, typer.Option(help="That CSV's column of patients, if not `patient`.")]
+Key = Annotated[str | None, typer.Option(help="That table's column of patients, if not `patient`.")]
 
 
 def _stored(help_text: str, *names: str, **settings: Any) -> Any:
@@ -35,7 +37,7 @@ def report(
     inputs: OptionalInputs = None,
     group_by: Annotated[
         list[str] | None,
-        typer.Option(help="A case attribute or joined column; age_band by default. Repeatable."),
+        typer.Option(help="A case attribute or any column; age_band by default. Repeatable."),
     ] = None,
     attributes: Attributes = None,
     key: Key = None,
@@ -69,8 +71,7 @@ def report(
     tables = [read_attributes(path, key) for path in attributes or []]
     request = Request(out, tables, group_by or ["age_band"], zone(options.timezone or "UTC"))
     load_kit = partial(configured_kit, profile)
-    # A misspelt column or a bad profile should fail before a long read.
-    request.groupings()
+    # A bad profile should fail before a long read.
     kit = load_kit()
     if not inputs:
         days = (day and day.date() for day in (first_day, last_day))

@@ -58,24 +58,25 @@ def tune(
     from oxywatch.dashboards.tuning.pages import FILES, write_study
     from oxywatch.dashboards.tuning.study import TuningPlan, run_study
 
-    if not (profile or do2i or delay or attributes):
+    if not (profile or do2i or delay or attributes or outcome):
         raise InputError("name something to compare: --profile, --do2i 280,340 or --outcomes")
     if out:
         given = [*inputs, *(attributes or []), *(profile or []), *filter(None, [baseline])]
         drafts = [str(path.relative_to(out)) for path in earlier_drafts(out)]
         refuse_to_overwrite(given, out, [*FILES, *drafts])
     tables = [read_attributes(path, key) for path in attributes or []]
-    outcome, classes = roles(tables, outcome, adjust or [])
 
     load_kit = partial(configured_kit, baseline)
     kit, others = load_kit(), [configured_kit(path).profiles for path in profile or []]
     candidates = line_up(kit.profiles, others, _numbers("--do2i", do2i), _numbers("--delay", delay))
     rules = compared_rules(candidates, rule or [])
-    plan = TuningPlan(candidates, rules, held_out, outcome, classes)
     with reading(inputs, options) as recording:
         if not recording.frames:
             raise InputError("there is no case to compare on")
-        joined = join(tables, [frame.patient for frame in recording.frames])
+        joined = join(tables, [frame.patient for frame in recording.frames], recording.details)
+        offered = [name for table in tables for name in table.columns]
+        outcome, classes = roles(joined, offered, outcome, adjust or [])
+        plan = TuningPlan(candidates, rules, held_out, outcome, classes)
         with progress_bar() as progress:
             study = run_study(recording, load_kit, plan, joined, progress)
         _print(study)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -79,7 +79,12 @@ def read_attributes(path: Path, key: str | None = None) -> AttributeTable:
         raise InputError(f"{path}: {error}") from error
 
 
-def join(tables: Sequence[AttributeTable], patients: Sequence[str]) -> Joined:
+def join(
+    tables: Sequence[AttributeTable],
+    patients: Sequence[str],
+    details: Mapping[str, Mapping[str, str]] = {},
+) -> Joined:
+    """`details` is what the recordings say of each patient. A table overrules it."""
     joined = Joined([], {patient: {} for patient in patients}, [])
     for table in tables:
         if both := set(map(column_key, joined.columns)) & set(map(column_key, table.columns)):
@@ -100,12 +105,28 @@ def join(tables: Sequence[AttributeTable], patients: Sequence[str]) -> Joined:
             joined.notes.append(f"Cases with no row in {table.source}: {_some(absent)}")
         if unused:
             joined.notes.append(f"Rows of {table.source} with no recording: {_some(list(unused))}")
+    _add_details(joined, details)
     for column in joined.columns:
         if (kind := joined.kind(column)) != "text":
             strays = [c for c in joined.cells(column).values() if value_of(c, kind) is None]
             if strays:
                 joined.notes.append(f"Values of {column} left out of its counts: {_some(strays)}")
     return joined
+
+
+def _add_details(joined: Joined, details: Mapping[str, Mapping[str, str]]) -> None:
+    names = {column_key(name): name for name in joined.columns}
+    columns: dict[str, Cells] = {}
+    for patient in joined.by_patient:
+        for label, cell in details.get(patient, {}).items():
+            columns.setdefault(names.setdefault(column_key(label), label), {})[patient] = cell
+    for name, cells in columns.items():
+        if name not in joined.columns:
+            joined.columns.append(name)
+        spellings = {cell.casefold(): cell for cell in joined.cells(name).values()}
+        for patient, cell in zip(cells, tidy(name, list(cells.values())), strict=True):
+            if cell:
+                joined.by_patient[patient].setdefault(name, spellings.get(cell.casefold(), cell))
 
 
 def _some(names: list[str]) -> str:

@@ -38,9 +38,8 @@ class Request:
     group_by: Sequence[str] = ("age_band",)
     zone: tzinfo = UTC
 
-    def groupings(self) -> list[str]:
+    def groupings(self, joined: Sequence[str]) -> list[str]:
         """The columns to group by. Where a joined one shares a case attribute's name, it wins."""
-        joined = [name for table in self.tables for name in table.columns]
         found = [find_column(name, [*joined, *CASE_ATTRIBUTES]) for name in self.group_by]
         return [_shown(name) if name in joined else name for name in found]
 
@@ -58,7 +57,7 @@ def write_report(
     request: Request,
     progress: Callable[[str, float], None] = lambda step, fraction_done: None,
 ) -> Written:
-    joined = join(request.tables, [frame.patient for frame in recording.frames])
+    joined = join(request.tables, [frame.patient for frame in recording.frames], recording.details)
     unread: dict[Who, list[Row]] = {}
     for row in recording.rejected:
         unread.setdefault((row.get("run", ""), row.get("patient", "")), []).append(row)
@@ -78,7 +77,7 @@ def write_pages(
     failures: Sequence[str] = (),
 ) -> Written:
     """Each case's page as it comes, and then the cohort's page and the tables."""
-    out, groupings = request.out, request.groupings()
+    out, groupings = request.out, request.groupings(joined.columns)
     (out / "cases").mkdir(parents=True, exist_ok=True)
     reports: list[CaseReport] = []
     for report, page in pages:

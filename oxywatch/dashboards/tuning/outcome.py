@@ -4,8 +4,8 @@ import operator
 import re
 from collections.abc import Sequence
 
-from oxywatch.dashboards.report.answers import as_number, kind_of
-from oxywatch.dashboards.report.attributes import AttributeTable, Joined, column_key, find_column
+from oxywatch.dashboards.report.answers import as_number
+from oxywatch.dashboards.report.attributes import Joined, column_key, find_column
 from oxywatch.errors import InputError
 
 _RISK = re.compile(r"(^|_)(stat|rachs\d?|aristotle|eacts|prais\d?|risk)(_|$)")
@@ -14,25 +14,22 @@ _COMPARISONS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": ope
 
 
 def roles(
-    tables: Sequence[AttributeTable], outcome: str | None, adjust: Sequence[str]
+    joined: Joined, offered: Sequence[str], outcome: str | None, adjust: Sequence[str]
 ) -> tuple[str | None, list[str]]:
-    """The outcome, with any cut as in `ICU days>7`, and the columns to adjust for."""
-    kinds = {
-        name: kind_of(name, (row[name] for row in table.by_patient.values() if name in row))
-        for table in tables
-        for name in table.columns
-    }
-    if not (columns := list(kinds)):
-        if outcome or adjust:
-            raise InputError(
-                "--outcome and --adjust name a table's columns; give it with --outcomes"
-            )
-        return None, []
+    """The outcome, with any cut as in `ICU days>7`, and the columns to adjust for.
+
+    Where none is named, the outcome is the one of the `offered` columns that could be one.
+    """
+    columns = joined.columns
+    if (outcome and not columns) or (adjust and not (outcome or offered)):
+        raise InputError("--outcome and --adjust name a table's columns; give it with --outcomes")
     classes = [find_column(name, columns) for name in adjust]
     classes += [name for name in columns if _RISK.search(column_key(name))]
     if not outcome:
-        others = [name for name in columns if name not in classes] or columns
-        possible = [name for name in others if kinds[name] in ("yes_no", "stage")] or others
+        if not offered:
+            return None, []
+        others = [name for name in offered if name not in classes] or offered
+        possible = [name for name in others if joined.kind(name) in ("yes_no", "stage")] or others
         if len(possible) > 1:
             raise InputError(f"choose the --outcome from {', '.join(others)}")
         [outcome] = possible

@@ -5,7 +5,7 @@ import pytest
 from oxywatch.errors import InputError
 from tests.dashboards.bedside.screens import find_chromium, launch
 from tests.dashboards.report.reading import operation, run, save, table
-from tests.stories import event
+from tests.stories import at, event
 
 SCRIPT, FORMULA = "</title><script>alert(1)</script>", "=1+1"
 COMPLICATIONS = [f"postoperative_complication_{number}" for number in range(20)]
@@ -69,6 +69,22 @@ def test_stages_days_and_an_outcome_with_one_pending_all_appear(tmp_path):
     page = (tmp_path / "index.html").read_text()
     assert all(text in page for text in ("1 of 3", "3 · 1", "4–7.5, n=3"))
     assert "ICU days left out of its counts: 1 (still in)" in result.stderr
+
+
+def test_a_sheets_own_column_groups_cases_and_its_rejected_cells_caution_their_case(tmp_path):
+    lines = ["Case,Perfusionist,Time,Pump flow index (L/min/m2),Hb (g/dL),SaO2 (%),Temp (C)"]
+    for name, staff in (("a", "NA"), ("b", "N"), ("c", "NA")):
+        for minute in range(120):
+            flow = "low?" if name == "b" and 50 <= minute < 60 else "3.0"
+            lines.append(f"{name},{staff},{at(minute)},{flow},10,100,37")
+    (tmp_path / "pump.csv").write_text("\n".join(lines))
+    run("report", tmp_path / "pump.csv", "--out", tmp_path, "--group-by", "perfusionist")
+    groups = {row["group"]: row["cases"] for row in table(tmp_path / "groups.csv")}
+    assert groups == {"all": "3", "N": "1", "NA": "2"}
+    a, b, c = table(tmp_path / "summary.csv")
+    assert a["cautions"] == c["cautions"] == ""
+    assert "10 of this case's values or lines were rejected" in b["cautions"]
+    assert "low?" in (tmp_path / b["page"]).read_text()
 
 
 def test_no_cell_or_heading_is_a_formula(month):
