@@ -8,7 +8,7 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 
-PARTS = ("score", "memory", "throughput", "delay")
+PARTS = ("score", "memory", "throughput", "delay", "year")
 
 
 def main() -> None:
@@ -16,6 +16,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--scale", type=float, default=1, help="of the inputs; 0.1 for a trial")
+    parser.add_argument("--days", type=int, default=28, help="of `year`; 365 for a whole one")
     asked = parser.parse_args()
 
     # Before any library is imported, and so for every process of every system alike.
@@ -27,6 +28,7 @@ def main() -> None:
     from benchmarks.offline import measure_memory, measure_score
     from benchmarks.rig import private_servers
     from benchmarks.throughput import measure_throughput
+    from benchmarks.year import measure_year
 
     peers = ", ".join(f"{name} {version(name)}" for name in ("faust-streaming", "quixstreams"))
     print(f"{os.cpu_count()} cores, Python {sys.version.split()[0]}, {peers}. Median (range).")
@@ -43,6 +45,8 @@ def main() -> None:
                 measure_score(report, here, asked.repeats, asked.scale)
             elif part == "memory":
                 measure_memory(report, days=10)
+            elif part == "year":
+                measure_year(report, here, asked.repeats, asked.days)
             else:
                 measure = measure_throughput if part == "throughput" else measure_delay
                 with private_servers(here) as servers:

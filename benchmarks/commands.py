@@ -30,7 +30,7 @@ def command_cpu_s(arguments: Sequence[object], trivial: Sequence[object]) -> flo
 
     Call it once beforehand in the same process, for the imports.
     """
-    return cpu_s(_run, arguments) - cpu_s(_run, trivial)
+    return cpu_s(run, arguments) - cpu_s(run, trivial)
 
 
 def _enter(environ: Mapping[str, str]) -> None:
@@ -38,7 +38,7 @@ def _enter(environ: Mapping[str, str]) -> None:
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
 
 
-def _run(arguments: Sequence[object]) -> None:
+def run(arguments: Sequence[object]) -> None:
     with redirect_stdout(io.StringIO()) as said, redirect_stderr(said):
         status = typer.main.get_command(app).main([*map(str, arguments)], standalone_mode=False)
     if status:

@@ -5,10 +5,12 @@ They are put in order in a private database on disk, so memory does not grow wit
 
 import sqlite3
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import msgspec
 from msgspec.structs import replace
 
+from oxywatch.errors import InputError
 from oxywatch.monitor import journal
 from oxywatch.monitor.engine import Engine
 from oxywatch.monitor.events import Frame, Who
@@ -26,6 +28,16 @@ CREATE TABLE heard (run TEXT, patient TEXT, frame BLOB);
 CREATE INDEX heard_of ON heard (run, patient);
 CREATE TABLE lines (received_ms INTEGER, line BLOB);
 """
+
+
+@contextmanager
+def _on_disk() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise InputError(
+            f"cannot sort the export in a temporary file ({error}): set TMPDIR"
+        ) from None
 
 
 class Export:
@@ -56,6 +68,7 @@ class Export:
             for who in [who for who in self._takes if forget.covers(*who)]:
                 self._drop(who)
 
+    @_on_disk()
     def end_partition(self) -> None:
         """Whatever is added next has a clock of its own."""
         for lane in self._engine.lanes.values():
@@ -68,8 +81,9 @@ class Export:
 
     def lines(self) -> Iterator[bytes]:
         """JSON Lines in order of receipt, then how far each patient's clock had got."""
-        for (line,) in self._db.execute("SELECT line FROM lines ORDER BY received_ms, rowid"):
-            yield line + b"\n"
+        with _on_disk():
+            for (line,) in self._db.execute("SELECT line FROM lines ORDER BY received_ms, rowid"):
+                yield line + b"\n"
 
     def _hear(self, lane: Lane, batch: Batch) -> None:
         self._follow(lane)
@@ -87,6 +101,7 @@ class Export:
             self._drop(who)
         self._takes[who] = take
 
+    @_on_disk()
     def _put(self, frame: Frame) -> None:
         if _size(frame):
             self._db.execute(

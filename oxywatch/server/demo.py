@@ -109,5 +109,5 @@ class DemoHost:
         self._embedded.play(self._clock_frames(last=True))
         self._written_to.clear()
         for patient in self.rows.patients(RUN):
-            self.rows.erase(RUN, patient)
+            self._embedded.database.erase((RUN, patient))
         self._embedded.checkpoint(keep_ms=0)

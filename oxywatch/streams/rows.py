@@ -46,6 +46,10 @@ AND NOT EXISTS (
     SELECT 1 FROM set_backs AS s WHERE s.run = results.run AND s.patient = results.patient
     AND s.sequence > results.sequence AND s.time_ms < results.time_ms
 )"""
+_ENDS = """
+SELECT min(time_ms) FROM results WHERE run = ?1 AND patient = ?2 AND name = ?3 UNION ALL
+SELECT max(time_ms) FROM results WHERE run = ?1 AND patient = ?2 AND name = ?3
+"""
 _REJECTIONS_IN_A_STEP = 1_000
 _decode = msgspec.json.Decoder(Row).decode
 
@@ -155,7 +159,7 @@ class RowStore:
         """The most recently written first."""
         query = "SELECT run FROM patients WHERE run != '' GROUP BY run ORDER BY max(sequence) DESC"
         # Two ranges, so that the years of live stays between them are not read.
-        shelved = "SELECT DISTINCT run FROM stays WHERE run < ?1 OR run > ?1"
+        shelved = "SELECT run FROM stays WHERE run < ?1 UNION SELECT run FROM stays WHERE run > ?1"
         found = [*self._select(query), *self._select(shelved, LIVE)]
         return list(dict.fromkeys(run for (run,) in found))
 
@@ -246,12 +250,13 @@ class RowStore:
         with self.transaction() as db:
             schema = _SET_BACKS + stay_index.SCHEMA + packed_minutes.SCHEMA
             db.executescript("BEGIN;" + schema.format(place=place))
-            query = (
-                "SELECT name, time_ms FROM results "
-                "WHERE run = ? AND patient = ? AND name != 'rejected'"
-            )
             for who in self._select("SELECT run, patient FROM patients"):
-                if times := self._select(query, *who):
+                ends = (
+                    (name, time_ms)
+                    for name in TABLES.keys() - {"rejected"}
+                    for (time_ms,) in self._select(_ENDS, *who, name)
+                )
+                if times := [(name, time_ms) for name, time_ms in ends if time_ms is not None]:
                     self._index(who, times)
 
     def _index(self, who: Who, times: list[tuple[str, int]]) -> None:

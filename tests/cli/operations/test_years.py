@@ -11,9 +11,14 @@ from types import SimpleNamespace
 import pytest
 
 from oxywatch.dashboards.bedside.board import Board
+from oxywatch.monitor.times import parse_ms
+from oxywatch.replay.event_files import write_events
 from oxywatch.streams.embedded import old_journal
-from oxywatch.streams.embedded.database import FILE_NAME
+from oxywatch.streams.embedded.database import FILE_NAME, Database
+from oxywatch.streams.listeners.cdi_port import occupants
+from oxywatch.streams.listeners.live_feed import LiveFeed
 from tests.cli.operations.hosts import rows_of, stay, ticking
+from tests.dashboards.report.reading import table
 from tests.oracle import RESULTS
 from tests.stories import GAS, at, event, infant, phase, scored, vitals
 from tests.streams.embedded.clocked import Clocked
@@ -75,6 +80,15 @@ def test_an_operation_outlives_its_samples_and_leaves_the_ward(data):
         assert Board(host).bed("live", "january").phase == "discharged"
 
 
+def test_it_is_reported_as_its_recording_would_be(embedded, data, tmp_path):
+    embedded.run("report", "--patient", "january", "--out", tmp_path / "kept")
+    write_events(OPERATION, recording := tmp_path / "january.jsonl")
+    embedded.run("report", recording, "--out", tmp_path / "recorded")
+
+    [kept], [recorded] = (table(tmp_path / name / "summary.csv") for name in ("kept", "recorded"))
+    assert float(kept["deficit_min"]) == float(recorded["deficit_min"]) == 10
+
+
 def test_an_export_carries_every_event_that_is_not_a_sample(embedded, data):
     sent = [each for each in OPERATION if each["type"] not in ("vitals", "cpb")]
     assert exported(embedded, "january") == sent
@@ -122,6 +136,28 @@ def test_a_limit_erases_whole_stays_that_ended_before_it(data, days, left):
         assert {each.patient for each in host.past.stays()} == left
         assert host.past.read("live", "p1", "minutes")[0]["time"] == at(1)
     assert (b"january" in contents(data)) == ("january" in left)
+
+
+def test_a_running_server_does_no_more_work_for_hundreds_of_old_stays(data):
+    def steps_of_sqlite():
+        steps = []
+        with closing(Clocked(data, END, keep_results_days=400).host) as host:
+            host.checkpoint()
+            with host.rows.transaction() as db:
+                db.set_progress_handler(lambda: steps.append(1), 1)
+            host.checkpoint()
+            host.database.published(), host.rows.runs(), host.rows.count_rejections(0)
+            with LiveFeed(host).reading() as feed:
+                feed.stays.at("january", host.now_ms())
+            Board(host).ward("live"), occupants(host.rows, "icu 3", host.now_ms())
+            return len(steps)
+
+    before = steps_of_sqlite()
+    with closing(Database(data)) as database, database.rows.transaction():
+        minute = {"table": "minutes", "run": "live", "time": at(0)}
+        database.rows.put([minute | {"patient": f"old {n}"} for n in range(300)], parse_ms(at(0)))
+
+    assert steps_of_sqlite() < before + 300
 
 
 def test_a_backlog_is_packed_a_step_at_a_time_between_ticks(tmp_path, monkeypatch):
