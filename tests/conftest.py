@@ -11,7 +11,9 @@ import pytest
 from oxywatch.settings import load_settings
 from scripts.services.daemon import listening
 
-pytest_plugins = [f"tests.fixtures.{name}" for name in ("browser", "deployment", "endpoints")]
+pytest_plugins = [
+    f"tests.fixtures.{name}" for name in ("browser", "deployment", "endpoints", "nginx")
+]
 
 KAFKA_PORT = 9092
 INFLUX_PORT = 8086

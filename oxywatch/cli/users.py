@@ -23,7 +23,7 @@ Replace = Annotated[
 def add(
     name: Name, role: Annotated[Role, typer.Option()] = Role.VIEWER, replace: Replace = False
 ) -> None:
-    """Add a person. The password is asked for, or read from a pipe."""
+    """Add a person, or a wall display. The password is asked for, or read from a pipe."""
     from oxywatch.server.access.accounts import with_password
 
     accounts = _accounts(unless_taken=None if replace else name)

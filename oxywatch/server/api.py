@@ -150,7 +150,7 @@ async def _updates(
     looks = 0
     while not stopping.is_set():
         ward = await look()
-        if looks % _LOOKS_IN_A_BEAT == 0 or ward.beds or ward.readings:
+        if looks % _LOOKS_IN_A_BEAT == 0 or ward.beds or ward.readings or ward.overdue_ms:
             yield b"data: %b\n\n" % msgspec.json.encode(ward)
         looks += 1
         await asyncio.sleep(_LOOK_EVERY_S)

@@ -11,7 +11,7 @@ import msgspec
 from oxywatch.errors import InputError
 from oxywatch.monitor.events import MAX_NAME
 from oxywatch.server.access.private_files import read_private, write_private
-from oxywatch.server.access.roles import PEOPLE, Role
+from oxywatch.server.access.roles import SIGN_IN, Role
 from oxywatch.settings import Settings
 
 _MIN_PASSWORD, _MAX_PASSWORD = 12, 256
@@ -35,7 +35,7 @@ def is_name(text: str) -> bool:
 
 
 def with_password(role: Role, password: str) -> Account:
-    if role not in PEOPLE:
+    if role not in SIGN_IN:
         raise InputError(f"the role {role} is for programs: use `oxywatch users token`")
     if not _MIN_PASSWORD <= len(password) <= _MAX_PASSWORD:
         raise InputError(f"a password has {_MIN_PASSWORD} to {_MAX_PASSWORD} characters")

@@ -72,7 +72,7 @@ class Gate:
             return RedirectResponse("sign-in", 303)
         if stranger:
             return JSONResponse({"detail": "sign in first"}, 401, {"www-authenticate": "Bearer"})
-        if user and not may(user.role, request.method, path):
+        if user and not may(user.role, request.method, path, request.url.query):
             return JSONResponse({"detail": f"the role {user.role} may not do that"}, 403)
         return None
 

@@ -26,6 +26,8 @@ class User:
     name: str
     role: Role
     via: Literal["password", "token", "proxy"]
+    ends_in_ms: int | None = None
+    """What is left of a session that a password opened."""
 
 
 class Access:
@@ -90,8 +92,10 @@ class Access:
                 if not account.salt and hmac.compare_digest(account.digest, digest):
                     return User(holder, account.role, "token")
         cookie = request.cookies.get(self.cookie, "")
-        if name := self.sessions.name_of(cookie, accounts, self.now_ms()):
-            return User(name, accounts[name].role, "password")
+        now_ms = self.now_ms()
+        if session := self.sessions.find(cookie, accounts, now_ms):
+            role = accounts[session.name].role
+            return User(session.name, role, "password", session.expires_ms - now_ms)
         return self._vouched_for(request)
 
     def _vouched_for(self, request: Request) -> User | None:

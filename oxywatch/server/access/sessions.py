@@ -9,16 +9,20 @@ from pathlib import Path
 import msgspec
 
 from oxywatch.errors import InputError
+from oxywatch.monitor.times import DAY_MS
 from oxywatch.server.access.accounts import Account, digest_of
 from oxywatch.server.access.private_files import read_private, write_private
+from oxywatch.server.access.roles import Role
 
+DISPLAY_LIFETIME_MS = 400 * DAY_MS
+"""The longest that a browser keeps a cookie."""
 _MAX_SESSIONS = 200
 """For one name. A wall display's account may be open at every bed."""
 
 _logger = logging.getLogger(__name__)
 
 
-class _Session(msgspec.Struct, frozen=True):
+class Session(msgspec.Struct, frozen=True):
     name: str
     salt: str
     """Of the password that opened it, so that a new password ends it."""
@@ -35,7 +39,8 @@ class Sessions:
         for key in {*expired, *own[: 1 - _MAX_SESSIONS]}:
             del self._open[key]
         cookie = secrets.token_urlsafe(32)
-        self._open[digest_of(cookie)] = _Session(name, account.salt, now_ms + self._lifetime_ms)
+        lifetime_ms = DISPLAY_LIFETIME_MS if account.role == Role.DISPLAY else self._lifetime_ms
+        self._open[digest_of(cookie)] = Session(name, account.salt, now_ms + lifetime_ms)
         self._save()
         return cookie
 
@@ -43,17 +48,17 @@ class Sessions:
         if self._open.pop(digest_of(cookie), None):
             self._save()
 
-    def name_of(self, cookie: str, accounts: Mapping[str, Account], now_ms: int) -> str | None:
+    def find(self, cookie: str, accounts: Mapping[str, Account], now_ms: int) -> Session | None:
         session = self._open.get(digest_of(cookie))
         if session and now_ms < session.expires_ms and session.name in accounts:
-            return session.name if accounts[session.name].salt == session.salt else None
+            return session if accounts[session.name].salt == session.salt else None
         return None
 
     @cached_property
-    def _open(self) -> dict[str, _Session]:
+    def _open(self) -> dict[str, Session]:
         """By the cookie's hash, the oldest first."""
         try:
-            return read_private(self._path, dict[str, _Session]) if self._path.exists() else {}
+            return read_private(self._path, dict[str, Session]) if self._path.exists() else {}
         except (InputError, OSError) as error:
             _logger.error("Everyone must sign in again: %s", error)
             return {}

@@ -15,6 +15,8 @@ from limits.strategies import MovingWindowRateLimiter
 from oxywatch.monitor.events import MAX_NAME
 from oxywatch.server.access.accounts import password_fits
 from oxywatch.server.access.policy import Access, User
+from oxywatch.server.access.roles import Role
+from oxywatch.server.access.sessions import DISPLAY_LIFETIME_MS
 
 _WINDOW_MIN = 5
 _FAILURES = {"pair": 5, "address": 20, "name": 50}
@@ -60,7 +62,9 @@ def sign_in_api(access: Access) -> APIRouter:
         access.sessions.end(request.cookies.get(access.cookie, ""))
         cookie = access.sessions.begin(name, account, access.now_ms())
         signed_in = RedirectResponse("./", 303)
-        signed_in.set_cookie(access.cookie, cookie, secure=access.encrypted, httponly=True)
+        # A wall comes back by itself after a power cut. A person's cookie goes with the browser.
+        kept_s = DISPLAY_LIFETIME_MS // 1000 if account.role == Role.DISPLAY else None
+        signed_in.set_cookie(access.cookie, cookie, kept_s, secure=access.encrypted, httponly=True)
         return signed_in
 
     @api.post("/sign-out", include_in_schema=False)

@@ -14,8 +14,12 @@ def unit(tmp_path):
 
 
 @pytest.fixture(params=SIZES)
-def screen(request, unit, open_screen):
-    return open_screen(unit.serving.url, request.param)
+def screen(request, unit, behind_nginx, open_screen):
+    """The tablet reaches the page as a unit's would: over TLS, through nginx."""
+    url = unit.serving.url
+    if request.param == "tablet":
+        url = behind_nginx(url)
+    return open_screen(url, request.param)
 
 
 @pytest.fixture

@@ -40,6 +40,7 @@ class Screen:
         self.context = browser.new_context(
             viewport=SIZES.get(size, PHONE),
             has_touch=size == "tablet",
+            ignore_https_errors=True,  # the tests' own certificate
             timezone_id="UTC",
             locale="en-GB",
         )

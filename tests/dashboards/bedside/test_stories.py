@@ -143,7 +143,7 @@ def test_a_transfer_into_a_bed_that_another_child_has_just_left(unit, screen):
     expect(page.locator(".bed h2")).to_have_text(["ICU 4"])
     screen.card("p1").locator(".head").click()
     handover = screen.panel("handover")
-    for text in ("Bypass (min)20", "Clamp (min)12", "2.4 mmol/L, 26 min ago", "None raised"):
+    for text in ("Bypass (min)20", "Clamp (min)12", "2.4 mmol/L, 26 min ago", "Alerts nowNone"):
         expect(handover).to_contain_text(text)
     expect(screen.value("spo2_pct")).to_have_text("97")
     expect(screen.value("do2i")).to_have_count(0)
@@ -163,7 +163,7 @@ def test_a_lost_server_is_announced_and_the_page_recovers_by_itself(unit, screen
     unit.serving = Serving(unit.host, unit.serving.port)
     expect(screen.value("spo2_pct")).to_have_text("94")
     expect(screen.page.get_by_role("alert")).to_have_count(0)
-    screen.errors = [error for error in screen.errors if "net::ERR_" not in error]
+    screen.errors = [error for error in screen.errors if not re.search("net::ERR_|502", error)]
 
 
 def test_a_server_that_hangs_counts_as_lost_within_ten_seconds(unit, desktop):

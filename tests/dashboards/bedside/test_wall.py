@@ -129,3 +129,12 @@ def test_a_dead_feed_fades_with_what_is_worked_out_from_it(unit, desktop):
     expect(late).to_have_count(3)
     unit.send(pump(8, 9), vitals(8, 9))
     expect(late).to_have_count(0)
+
+
+def test_the_handover_has_every_standing_alert_and_no_screen_a_code_name(unit, desktop):
+    unit.send(infant(limits={"spo2_low": 80}), vitals(0, 7, map_mmhg=36, hr_bpm=900, temp_c=39))
+    desktop.card("p1").click()
+    for text in ("MAP low since 08:03", "Temperature high since 08:05"):
+        expect(desktop.panel("handover")).to_contain_text(text)
+    expect(desktop.panel("rejected")).to_contain_text("HR 900 is outside")
+    assert re.findall(r"\w+_\w+", desktop.page.locator(".intensive").inner_text()) == []

@@ -5,7 +5,7 @@ import json
 import httpx
 import pytest
 
-from oxywatch.monitor.times import HOUR_MS, MINUTE_MS
+from oxywatch.monitor.times import DAY_MS, HOUR_MS, MINUTE_MS
 from oxywatch.server.access.accounts import with_password
 from oxywatch.server.access.roles import Role
 from tests.server.access.sites import MARK, PASSWORD, SSO, person, vouched
@@ -34,6 +34,7 @@ def test_a_stranger_is_refused_by_every_route_but_the_probes(site):
     [
         ("viewer", [200, 403, 403, 403, 403]),
         ("clinician", [200, 204, 403, 403, 403]),
+        ("display", [200, 403, 403, 403, 403]),
         ("feed", [403, 403, 200, 200, 403]),
         ("metrics", [403, 403, 403, 403, 200]),
     ],
@@ -97,6 +98,20 @@ def test_a_session_outlives_a_restart_but_not_its_hours(site):
     site.now_ms += 1
     assert client.get("/api/ward").status_code == 401
     assert cookies["oxywatch"] not in (site.folder / "sessions.json").read_text()
+
+
+def test_a_display_stays_signed_in_and_sees_only_the_live_ward(site):
+    site.accounts.put("wall", person("display"))
+    client, a_persons = site.signed_in("wall"), site.signed_in("viewer")
+    assert [cookie.expires is None for cookie in a_persons.cookies.jar] == [True]
+    assert [cookie.expires is None for cookie in client.cookies.jar] == [False]
+    site.now_ms += 399 * DAY_MS
+    assert client.get("/api/user").json()["ends_in_ms"] == DAY_MS
+    assert client.get("/api/ward").json()["order"] == ["p1"]
+    for more in ("/api/stay?patient=p1", "/api/ward?run=lesson", "/api/skipped"):
+        assert client.get(more).status_code == 403
+    site.accounts.remove("wall")
+    assert client.get("/api/ward").status_code == 401
 
 
 ENDINGS = {

@@ -2,7 +2,9 @@
 
 from playwright.sync_api import expect
 
-from tests.server.access.sites import PASSWORD
+from oxywatch.monitor.times import HOUR_MS, MINUTE_MS
+from tests.server.access.sites import PASSWORD, person
+from tests.stories import vitals
 
 
 def sign_in(screen, name, password=PASSWORD):
@@ -11,8 +13,11 @@ def sign_in(screen, name, password=PASSWORD):
     screen.tap("Sign in")
 
 
-def test_a_viewer_watches_and_a_clinician_admits_until_removed(site, open_screen):
-    screen = open_screen(f"{site.serve()}#patient=p1")
+def test_a_viewer_watches_and_a_clinician_admits_until_removed(
+    open_site, behind_nginx, open_screen
+):
+    site = open_site(web_proxy="127.0.0.1")
+    screen = open_screen(f"{behind_nginx(site.serve())}#patient=p1")
     page = screen.page
     sign_in(screen, "viewer", "not the password")
     expect(page.get_by_role("alert")).to_contain_text("wrong")
@@ -25,6 +30,9 @@ def test_a_viewer_watches_and_a_clinician_admits_until_removed(site, open_screen
     screen.tap("Sign out")
     sign_in(screen, "clinician")
     expect(page.locator(".user")).to_contain_text("clinician")
+    assert [(c["name"], c["secure"]) for c in screen.context.cookies()] == [
+        ("__Host-oxywatch", True)
+    ]
     screen.tap("Admit")
     expect(page.get_by_label("Your name")).not_to_be_editable()
     screen.submit(
@@ -40,3 +48,31 @@ def test_a_viewer_watches_and_a_clinician_admits_until_removed(site, open_screen
     screen.tap("Sign in")
     expect(page.get_by_label("Password")).to_be_visible()
     screen.excuse("401")
+
+
+def test_a_session_gives_notice_and_is_renewed_in_place_while_a_wall_needs_none(site, open_screen):
+    site.accounts.put("wall", person("display"))
+    url = site.serve()
+    desk, wall = open_screen(url), open_screen(url)
+    for screen, name in ((desk, "viewer"), (wall, "wall")):
+        sign_in(screen, name)
+        expect(screen.card("p1")).to_be_visible()
+        expect(screen.page.get_by_role("alert")).to_have_count(0)
+
+    site.now_ms += 13 * HOUR_MS - 20 * MINUTE_MS
+    desk.page.reload()
+    expect(desk.page.get_by_role("alert")).to_contain_text("signs out in 20 min")
+    desk.tap("Stay signed in")
+    desk.submit("Sign in", password="not the password")
+    expect(desk.page.locator(".problem")).to_contain_text("wrong")
+    desk.excuse("401")
+    desk.submit("Sign in", password=PASSWORD)
+    expect(desk.page.get_by_role("alert")).to_have_count(0)
+
+    site.now_ms += 12 * HOUR_MS
+    site.unit.send(vitals(3, 7, spo2_pct=70))
+    for screen in (desk, wall):
+        expect(screen.alert("spo2_low")).to_be_visible()
+    expect(wall.card("p1").get_by_role("link")).to_have_count(0)
+    # The old session's stream may ask again before the new cookie has come.
+    desk.errors = [error for error in desk.errors if "401" not in error]

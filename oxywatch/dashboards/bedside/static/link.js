@@ -112,9 +112,11 @@ export async function listRuns() {
 }
 
 /** A failed stream does not say why, so this also tells a sign-out from a lost server. */
-async function askWhoIsSignedIn() {
+export async function askWhoIsSignedIn() {
   try {
-    Object.assign(state, { user: await request("user"), signedOut: false });
+    const user = await request("user");
+    if (user?.ends_in_ms) user.endsAt = Date.now() + user.ends_in_ms;
+    Object.assign(state, { user, signedOut: false });
   } catch (error) {
     if (error.status !== 401) return;
     Object.assign(state, { user: null, signedOut: true, ward: null });

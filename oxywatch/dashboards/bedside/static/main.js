@@ -8,6 +8,7 @@ import { MARKS, address } from "./parts.js";
 import { pastLink, pastScreen, stayLinks } from "./past.js";
 import { patientScreen } from "./patient.js";
 import { replayControls } from "./replay.js";
+import { sessionIsEnding, sessionNotice, signedIn } from "./session.js";
 import { skippedCodes } from "./skipped.js";
 import { sound, soundIsOn, toggleSound, wantsAttention } from "./sound.js";
 import { wardOrigins, wardScreen } from "./ward.js";
@@ -18,7 +19,7 @@ const SCROLL_MS = 150;
 const KINDS = { live: "Live", simulation: "Simulation", replay: "Replay, not live" };
 const TROUBLES = { starting: "Starting", behind: "Not live", down: "Not live" };
 const SCREENS = {
-  ward: () => [wardScreen(), skippedCodes()],
+  ward: () => [wardScreen(), !isDisplay() && skippedCodes()],
   patient: (patient, view) => [patientScreen(patient, view), !isDisplay() && stayLinks(patient)],
   past: pastScreen,
 };
@@ -37,14 +38,14 @@ function render() {
   document.body.dataset.kind = state.ward?.kind ?? "";
   document.body.dataset.live = isLive();
   document.body.dataset.screen = screen;
-  document.title = dotted(state.ward?.kind === "replay" && "Replay", !state.connected && "Disconnected", "oxywatch");
-  update(document.querySelector("header"), ready() && [bar(screen, patient, calling), replayControls()], trouble(), ...lesserTroubles(), notice(), ready() && pinned(patient));
+  document.title = dotted(state.ward?.kind === "replay" && "Replay", !state.connected && (state.signedOut ? "Signed out" : "Disconnected"), "oxywatch");
+  update(document.querySelector("header"), ready() && [bar(screen, patient, calling), replayControls()], trouble(), ...lesserTroubles(), sessionNotice(), notice(), ready() && pinned(patient));
   // Before the ward, which takes the room that the header and the footer leave.
   update(document.querySelector(".origins"), ready() && screen === "ward" && wardOrigins().map((text) => `${text} `));
   update(document.querySelector("main"), ready() && SCREENS[screen](patient, view));
   // A replay makes no sound, lest it be taken for a patient.
   if (state.ward?.kind !== "replay") {
-    sound([...calling.map(({ alert }) => alert.priority), (!isLive() || lesserTroubles().length > 0) && "technical"]);
+    sound([...calling.map(({ alert }) => alert.priority), (!isLive() || lesserTroubles().length > 0 || sessionIsEnding()) && "technical"]);
   }
 }
 
@@ -62,7 +63,7 @@ function bar(screen, patient, calling) {
     h("a.brand", { href: address(), "aria-label": "oxywatch" }, h("img", { src: "static/icon.svg", alt: "" }), h("span", "oxywatch")),
     screen !== "ward" && h("a.button", { key: "back", href: address() }, "‹ Ward"),
     (kind !== "live" || isLive()) && h("span.kind", { key: "kind" }, KINDS[kind]),
-    state.runs.length > 1 && !playback && h("select", { key: run, "aria-label": "Run", onchange },
+    state.runs.length > 1 && !playback && !isDisplay() && h("select", { key: run, "aria-label": "Run", onchange },
       state.runs.map((name) => h("option", { key: name, value: name, selected: name === run }, name))),
     h("span.gap"),
     elsewhere && h("a.button.elsewhere", { key: elsewhere.alert.id, class: elsewhere.alert.priority, href: address(elsewhere.bed.patient) },
@@ -83,11 +84,6 @@ function pinned(patient) {
   const chip = (alert) => h("span", { key: alert.id, class: `${alert.priority} ${wantsAttention(alert, now()) && !alert.end ? "calling" : ""}` },
     `${MARKS[alert.priority]} ${title(alert.rule)}`, alert.end && ", ended");
   return h("button.pinned", { key: "pinned", onclick: () => scrollTo(0, 0) }, h("b", bedName(bed)), bed.alerts.map(chip));
-}
-
-function signedIn({ name, via }) {
-  return h("form.user", { key: "user", method: "post", action: "sign-out" },
-    h("span", name), via === "password" && h("button", "Sign out"));
 }
 
 function trouble() {

@@ -4,8 +4,8 @@ import { lastGas } from "./balance.js";
 import { h } from "./dom.js";
 import { withdrawGas } from "./forms.js";
 import { canWrite, now, state } from "./link.js";
-import { MARKS, caseFacts, cells, labelOf, panel, table } from "./parts.js";
-import { PHASES, SITES, ago, capital, dotted, duration, localTimes, moment, number, title } from "./words.js";
+import { MARKS, caseFacts, cells, labelOf, panel, plain, table } from "./parts.js";
+import { PHASES, SITES, ago, capital, dotted, duration, moment, number, title } from "./words.js";
 
 const ROWS_SHOWN = 50;
 export const TIMERS = ["bypass_min", "clamp_min", "arrest_min", "cerebral_min"];
@@ -41,16 +41,20 @@ export function handover(bed, stay) {
   const lactates = standing.filter((each) => "lactate_mmol_l" in each);
   const last = lactates.at(-1);
   const limits = Object.entries(JSON.parse(bed.case.limits ?? "{}"));
-  const high = [...new Set(stay.alerts.filter((alert) => alert.priority === "high").map((alert) => title(alert.rule)))];
+  const open = bed.alerts.filter((alert) => !alert.end);
+  const standingAlert = (alert) =>
+    h("p", h("b", `${MARKS[alert.priority]} ${title(alert.rule)}`), ` since ${moment(alert.start, now())}. `, h("small", plain(alert.message)));
+  const high = [...new Set(stay.alerts.filter((alert) => alert.priority === "high" && alert.end && !alert.superseded_by).map((alert) => title(alert.rule)))];
   const values = (each) => GAS_COLUMNS.filter((name) => name in each).map((name) => `${labelOf(name)} ${figure(each, name)}`);
   const facts = {
     Patient: caseFacts(bed),
+    "Alerts now": open.length ? open.map(standingAlert) : "None",
     "Last gas": gas ? dotted(`${SITES[gas.site] ?? "Site unknown"}, ${ago(gas.time, now())}`, ...values(gas)) : "None",
     "Venous gas": lastGas(stay),
     Lactate: last
       ? `${number(last.lactate_mmol_l, 1)} mmol/L, ${ago(last.time, now())}; peak ${number(Math.max(...lactates.map((each) => each.lactate_mmol_l)), 1)}`
       : "Not measured",
-    "High alerts": high.join(", ") || "None raised",
+    "Past high alerts": high.join(", ") || "None",
     Limits: dotted(`Profile ${bed.case.profile ?? "default"}`, ...limits.map(([rule, limit]) => `${title(rule)} ${limit}`)),
   };
   return panel("handover", "Handover",
@@ -63,7 +67,7 @@ export function record(bed, stay) {
 }
 
 function refusals({ rejected }) {
-  const row = ({ received, source, reason }) => h("tr", cells(received ? moment(received, now()) : "", localTimes(reason, now()), source));
+  const row = ({ received, source, reason }) => h("tr", cells(received ? moment(received, now()) : "", plain(reason), source));
   return rejected.length > 0 && panel("rejected", "Refused input", table(["Received", "Reason", "Source"], newest(rejected).map(row)));
 }
 
