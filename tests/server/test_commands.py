@@ -3,16 +3,23 @@
 import json
 import os
 import re
+import signal
 import subprocess
+import threading
+import time
 from contextlib import closing, contextmanager
 
 import httpx
+from kafka import KafkaProducer
 from playwright.sync_api import expect
 
 from oxywatch.dashboards.bedside.board import Board
+from oxywatch.monitor.times import rfc3339
 from oxywatch.server.demo import DemoHost
 from oxywatch.settings import Settings
 from oxywatch.streams.embedded.host import EmbeddedHost
+from oxywatch.streams.host import wall_ms
+from oxywatch.streams.kafka.topics import open_topics
 from tests.commands import OXYWATCH
 from tests.stories import infant, kit, vitals
 from tests.waiting import eventually
@@ -96,9 +103,42 @@ def test_serve_keeps_its_patients_through_a_restart(tmp_path):
     assert (ward["kind"], ward["beds"][0]["case"]["bed"]) == ("live", "ICU 1")
 
 
-def test_over_kafka_the_page_rebuilds_history_and_shows_a_dead_worker(kafka, open_screen, tmp_path):
+@contextmanager
+def starved(process):
+    """It runs for a hundredth of the time, as on a machine that is far too busy."""
+    fed = threading.Event()
+
+    def starve():
+        while not fed.is_set():
+            process.send_signal(signal.SIGSTOP)
+            fed.wait(0.5)
+            process.send_signal(signal.SIGCONT)
+            time.sleep(0.005)
+
+    (thread := threading.Thread(target=starve)).start()
+    try:
+        yield
+    finally:
+        fed.set()
+        thread.join()
+
+
+def send_a_backlog(kafka, count):
+    """The last sample, and no other, has an SpO2 of 93."""
+    topic, now_ms = open_topics(kafka.settings, ("vitals",))["vitals"].name, wall_ms()
+    with closing(KafkaProducer(bootstrap_servers=kafka.address, linger_ms=50)) as producer:
+        for left in reversed(range(count)):
+            sample = {"type": "vitals", "patient": "p1", "time": rfc3339(now_ms - left)}
+            sample["spo2_pct"] = 97 if left else 93
+            producer.send(topic, json.dumps(sample).encode(), key=b"p1")
+
+
+def test_over_kafka_and_tls_a_backlog_and_a_dead_worker_are_not_live(
+    kafka, behind_nginx, open_screen, tmp_path
+):
     with running("serve", "--port", "0", **kafka.environ) as server:
-        screen = open_screen(url_of(server))
+        screen = open_screen(behind_nginx(url_of(server)))
+        banner = screen.page.get_by_role("alert")
         with running("worker", **kafka.environ) as worker:
             expect(screen.page.locator(".kind")).to_have_text("Live", timeout=90_000)
             screen.tap("Admit")
@@ -110,6 +150,13 @@ def test_over_kafka_the_page_rebuilds_history_and_shows_a_dead_worker(kafka, ope
             screen.tap("Enter gas")
             screen.submit("Save gas", site="arterial", ph=7.38, po2_mmhg=85, pco2_mmhg=42, fio2=0.5)
             expect(screen.panel("vq").locator("[data-column=shunt_pct]")).to_be_visible()
+
+            with starved(worker):
+                send_a_backlog(kafka, 10_000)
+                expect(banner).to_contain_text(re.compile(r"Not live Scoring is \d+ s behind"))
+                expect(screen.value("spo2_pct")).to_have_text("– –")
+            expect(screen.value("spo2_pct")).to_have_text("93", timeout=90_000)
+            expect(banner).to_have_count(0)
 
             recording = tmp_path / "lesson.jsonl"
             recording.write_text("\n".join(map(json.dumps, [infant(), *vitals(0, 9, spo2_pct=70)])))
@@ -124,7 +171,7 @@ def test_over_kafka_the_page_rebuilds_history_and_shows_a_dead_worker(kafka, ope
 
         with running("serve", "--port", "0", **kafka.environ) as second:
             later = open_screen(url_of(second))
-            expect(screen.page.get_by_role("alert")).to_contain_text("A worker is down")
+            expect(banner).to_contain_text(re.compile("Not live .* A worker is down"))
             expect(screen.panel("vq")).to_contain_text("Hidden until")
             expect(later.card("p1")).to_contain_text("ICU 1")
             expect(later.page.get_by_role("alert")).to_contain_text("No worker is scoring")
