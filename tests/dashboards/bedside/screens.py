@@ -3,6 +3,8 @@
 import shutil
 import threading
 
+from axe_playwright_python.sync_playwright import Axe
+
 from oxywatch.server.app import Server, listen
 from tests.stories import kit
 
@@ -72,6 +74,16 @@ class Screen:
 
     def alert(self, rule):
         return self.page.locator(f".alert[data-rule={rule}]")
+
+    def barriers(self, within=None):
+        """What axe-core finds serious or critical."""
+        found = Axe().run(self.page, context=within).response["violations"]
+        return [
+            (rule["id"], node["html"][:120])
+            for rule in found
+            if rule["impact"] in ("serious", "critical")
+            for node in rule["nodes"]
+        ]
 
     def excuse(self, fragment):
         """Chromium itself logs each refused or failed request, which a story may provoke."""

@@ -6,10 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from oxywatch.dashboards.bedside.board import Board
-from tests.dashboards.bedside.screens import Serving
-from tests.dashboards.bedside.units import COLLAPSED, MINUTES, child, send_a_unit
+from tests.dashboards.bedside.units import COLLAPSED, MINUTES, child, serving_a_unit
 from tests.stories import GAS, START, event, infant, pump, vitals
-from tests.streams.embedded.clocked import Clocked
 
 WHOLE_CARDS = """() => {
   const limit = Math.min(innerHeight, ...[...document.querySelectorAll(".below button, footer")]
@@ -21,15 +19,6 @@ CLIPPED = """() => [...document.querySelectorAll(".bed, .bed :is(h2, .facts, .ti
   .filter((part) => part.scrollWidth > part.clientWidth + 1 && part.clientWidth
     || part.matches(".bed, h2") && part.scrollHeight > part.clientHeight + 2)
   .map((part) => part.textContent)"""
-
-
-def serving_a_unit(folder, beds):
-    unit = Clocked(folder)
-    send_a_unit(unit, beds)
-    serving = Serving(unit.host)
-    yield serving.url
-    serving.stop()
-    unit.host.close()
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,8 @@
 """A unit of any size, with every kind of card in it."""
 
+from tests.dashboards.bedside.screens import Serving
 from tests.stories import GAS, PUMP, event, infant
+from tests.streams.embedded.clocked import Clocked
 
 MINUTES = 12
 WELL = {"hr_bpm": 128, "spo2_pct": 98, "map_mmhg": 62, "temp_c": 36.9}
@@ -42,3 +44,13 @@ def send_a_unit(unit, beds):
     others = [kinds[n % len(kinds)](f"child-{n:02}", n + 1) for n in range(beds - 1)]
     unit.send(sickest, *others)
     unit.until(MINUTES + 0.1)
+
+
+def serving_a_unit(folder, beds):
+    """The body of a fixture that gives the page's address."""
+    unit = Clocked(folder)
+    send_a_unit(unit, beds)
+    serving = Serving(unit.host)
+    yield serving.url
+    serving.stop()
+    unit.host.close()

@@ -21,6 +21,7 @@ def test_a_viewer_watches_and_a_clinician_admits_until_removed(
     page = screen.page
     sign_in(screen, "viewer", "not the password")
     expect(page.get_by_role("alert")).to_contain_text("wrong")
+    assert screen.barriers() == []
     sign_in(screen, "viewer")
     expect(page.locator(".user")).to_contain_text("viewer")
     page.get_by_role("link", name="‹ Ward").click()
@@ -45,6 +46,7 @@ def test_a_viewer_watches_and_a_clinician_admits_until_removed(
     site.accounts.remove("clinician")
     expect(page.get_by_role("alert")).to_contain_text("Signed out")
     expect(page.locator(".bed")).to_have_count(0)
+    assert screen.barriers() == []
     screen.tap("Sign in")
     expect(page.get_by_label("Password")).to_be_visible()
     screen.excuse("401")
@@ -66,6 +68,7 @@ def test_a_session_gives_notice_and_is_renewed_in_place_while_a_wall_needs_none(
     desk.submit("Sign in", password="not the password")
     expect(desk.page.locator(".problem")).to_contain_text("wrong")
     desk.excuse("401")
+    assert desk.barriers("dialog") == []
     desk.submit("Sign in", password=PASSWORD)
     expect(desk.page.get_by_role("alert")).to_have_count(0)
 

@@ -109,7 +109,7 @@ export function balanceCard(bed) {
   return h("div.balance-card",
     tile(bed, ESTIMATE, { unused: "no estimate", unit: "", remark: interval(bed, LOW, HIGH) }),
     smallCurve(bed.venous),
-    h("p", whyNone(bed) || dotted(`${percent(chance)} chance ${labelOf(CHANCES[0]).toLowerCase()}`, `${labelOf("oer_est")} ${number(oer, 2)}`)));
+    h("p", whyNone(bed) || dotted(`${percent(chance)} chance ${labelOf(CHANCES[0]).toLowerCase()}`, `${labelOf("oer")} ${number(oer, 2)}`)));
 }
 
 function smallCurve({ series, gases, span_ms: spanMs, step_ms: stepMs }) {

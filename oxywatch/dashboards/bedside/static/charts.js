@@ -6,9 +6,12 @@ import uPlot from "./vendor/uPlot.esm.js";
 import { PHASES, clock, day, number } from "./words.js";
 
 const FONT = getComputedStyle(document.body).fontFamily;
+/** A canvas knows no rem, and a 4K screen's type is twice a laptop's. */
+const ZOOM = Math.max(1, parseFloat(getComputedStyle(document.body).fontSize) / 17);
+const px = (size) => Math.round(size * ZOOM);
 const AXIS = {
   stroke: "#93a1b3",
-  font: `14px ${FONT}`,
+  font: `${px(14)}px ${FONT}`,
   grid: { stroke: "#ffffff10", width: 1 },
   ticks: { show: false },
 };
@@ -40,9 +43,9 @@ export function timeChart({ key, lines, data, version, range, stay, least, band,
   const tint = band && `${lines[ends[0] - 1].stroke}40`;
   const options = (chart) => ({
     ms: 1,
-    padding: [labelled ? 20 : 8, 20, 0, 0],
+    padding: [labelled ? 20 : 8, 20, 0, 0].map(px),
     scales: { x: { range: () => chart.range }, y: { range: (_, low, high) => padded(low, high, least) } },
-    axes: [{ ...AXIS, size: 28, space: 80, values: timeLabels }, { ...AXIS, size: 48, space: 24 }],
+    axes: [{ ...AXIS, size: px(28), space: px(80), values: timeLabels }, { ...AXIS, size: px(48), space: px(24) }],
     cursor: { y: false, drag: { x: false }, sync: { key: "time" }, points: { size: 7 } },
     bands: band && [{ series: ends, fill: tint }],
     hooks: {
@@ -65,11 +68,11 @@ export function distributionChart(distribution) {
     { name: "widest_flow", stroke: "#ff7b72", dash: [4, 5], width: 1 },
   ];
   const options = () => ({
-    padding: [8, 20, 0, 0],
+    padding: [8, 20, 0, 0].map(px),
     scales: { x: { time: false, distr: 3, range: [0.01, 100] } },
     axes: [
-      { ...AXIS, size: 28, splits: [0.01, 0.1, 1, 10, 100], filter: (_, s) => s, values: (_, s) => s.map(String) },
-      { ...AXIS, size: 48 },
+      { ...AXIS, size: px(28), splits: [0.01, 0.1, 1, 10, 100], filter: (_, s) => s, values: (_, s) => s.map(String) },
+      { ...AXIS, size: px(48) },
     ],
     cursor: { y: false, drag: { x: false } },
   });
@@ -101,8 +104,8 @@ function open(element, mine, lines, options, data) {
     charts.delete(other);
   }
   const series = lines.map(({ stroke, fill, dash, dotted = false, dot = 7, width = 2.5 }) => ({
-    stroke, fill, dash, width,
-    points: { show: () => dotted, size: dot, fill: stroke, filter: width && !dotted ? lonePoints : null },
+    stroke, fill, dash: dash?.map(px), width: width * ZOOM,
+    points: { show: () => dotted, size: px(dot), fill: stroke, filter: width && !dotted ? lonePoints : null },
   }));
   const readOut = ({ cursor, data: values }) => lines.forEach(({ name, decimals }, at) => {
     const text = element.parentNode.querySelector(`[data-line=${name}]`);
@@ -167,7 +170,7 @@ function timeLabels(_, splits, axis, space, stepMs) {
 
 function annotate(plot, stay, labelled) {
   const { ctx, bbox } = plot;
-  const scale = uPlot.pxRatio;
+  const scale = uPlot.pxRatio * ZOOM;
   const x = (ms) => Math.min(Math.max(plot.valToPos(ms, "x", true), bbox.left), bbox.left + bbox.width);
   const lastMs = stay.series.time_ms.at(-1) + 60_000;
   ctx.save();
