@@ -27,7 +27,7 @@ def url(tmp_path_factory):
 def out_of_the_keyboards_reach(page):
     page.evaluate(NOTE_FOCUS)
     stops = page.evaluate(f"{CONTROLS}.length + document.querySelectorAll('[tabindex]').length")
-    for _ in range(stops + 4):
+    for _ in range(stops + 10):  # a date takes several
         page.keyboard.press("Tab")
     return page.evaluate(f"{CONTROLS}.filter((c) => !reached.has(c)).map((c) => c.outerHTML)")
 
@@ -41,11 +41,16 @@ def out_of_the_keyboards_reach(page):
         ("patient=child-05", "desktop"),
         ("patient=child-06", "desktop"),
         ("patient=child-07", "tablet"),
+        ("past", "phone"),
+        ("run=stay:live:p1&patient=p1", "desktop"),
     ],
 )
 def test_a_screen_has_no_barrier_and_no_code_name(url, open_screen, address, size):
     screen = open_screen(f"{url}#{address}", size)
-    expect(screen.page.locator(".tile").first).to_be_visible()
+    expect(screen.page.locator(".tile, .past li").first).to_be_visible()
+    if screen.page.locator(".replay").count():
+        screen.page.get_by_label("Time", exact=True).press("End")
+        expect(screen.alert("lactate_high")).to_be_visible()
     assert screen.barriers() == []
     assert out_of_the_keyboards_reach(screen.page) == []
     assert re.findall(r"\w+_\w+", screen.page.inner_text("body")) == []
