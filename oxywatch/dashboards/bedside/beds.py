@@ -20,7 +20,8 @@ _TREND_MIN = 60
 _TRENDED = ("do2i", "target_do2i", "spo2_pct", "nirs_left_pct")
 _MAX_EPISODES = 500
 _WEIGHTS = {"high": 4, "medium": 2, "low": 1, "technical": 0}
-"""What an alert adds to a child's burden, and adds again for each step past its limit."""
+_STEP_WEIGHT = 2
+"""What an alert adds to a child's burden, and what each step past its limit adds. Chosen."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +61,7 @@ class Bed:
         """Lower is sicker: by the highest priority, then by how much is wrong and how badly."""
         rank = _urgency(self.alerts[0])[0] if self.alerts else 2 * len(PRIORITIES)
         burden = sum(
-            _WEIGHTS[alert["priority"]] * (1 + alert.get("severity", 0))
+            _WEIGHTS[alert["priority"]] + _STEP_WEIGHT * alert.get("severity", 0)
             for alert in self.alerts
             if "end" not in alert
         )

@@ -3,7 +3,7 @@
 /** Cards' sizes, in ems. `ward.css` draws a card to suit them. */
 const ROOMY = { width: 21, height: 24 };
 const COMPACT = { width: 20.5, height: 15.6 };
-const LARGEST = { width: 27, height: 27 };
+const LARGEST = { width: 27, height: 29 };
 const LEAST_PX = 13;
 
 /** `remPx` is the size of the page's other text. `whole` is how many cards are in view. */
@@ -18,7 +18,8 @@ export function fit(count, widthPx, heightPx, remPx) {
       const [columns, rows] = [at + 1, Math.ceil(count / (at + 1))];
       return room(columns, rows, Math.min(widthPx / columns / card.width, heightPx / rows / card.height, 1.25 * remPx));
     });
-    return grids.reduce((best, grid) => (grid.fontPx >= best.fontPx ? grid : best));
+    // Of two with the same type, the one with fewer empty places, and then the wider.
+    return grids.reduce((best, grid) => ((grid.fontPx - best.fontPx || best.whole - grid.whole) >= 0 ? grid : best));
   };
   const roomy = largest(ROOMY);
   if (roomy.fontPx >= 0.9 * remPx) return { ...roomy, roomy: true };
