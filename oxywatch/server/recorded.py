@@ -5,10 +5,9 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from oxywatch.dashboards.bedside.replays import SPEED, Replay
-from oxywatch.dashboards.report.record import own_end_ms
 from oxywatch.errors import InputError
 from oxywatch.replay.player import restaged
-from oxywatch.replay.recording import Recording
+from oxywatch.replay.recording import Recording, end_ms_of
 from oxywatch.streams.embedded.host import EmbeddedHost
 from oxywatch.streams.host import Health, Receipt, Veto, wall_ms
 
@@ -27,7 +26,7 @@ class RecordedHost:
         frames = restaged(recording, RUN).frames if recording.frames else []
         self.rejected = len(recording.rejected)
         for done, frame in enumerate(frames, 1):
-            whole = replace(frame, clock_ms=own_end_ms(frame), last=True)
+            whole = replace(frame, clock_ms=end_ms_of(frame), last=True)
             self.rejected += len(embedded.play([whole]))
             progress("Scoring", done / len(frames))
         if not (stays := self.past.stays()):

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import tzinfo
+from datetime import UTC, tzinfo
 
 import msgspec
 import numpy as np
@@ -17,6 +17,7 @@ from oxywatch.dashboards.report.documents import clock, render
 from oxywatch.dashboards.report.groups import age_band
 from oxywatch.dashboards.report.measures import COUNTED_RULES, Measurer, Window
 from oxywatch.dashboards.report.record import ReviewedCase, review
+from oxywatch.formats.files.clocks import is_undated
 from oxywatch.models.balance.parameters import BalanceModel
 from oxywatch.models.garix.model import Garix
 from oxywatch.monitor.audit import in_force
@@ -84,6 +85,8 @@ def report_record(
 
     A page that is `alone` has no cohort page or tables beside it.
     """
+    if record.stretches and is_undated(record.stretches[0].start * MINUTE_MS):
+        zone = UTC
     measurer, used = Measurer(record), _cases_used(record)
     gaps, rejected = measurer.gaps(), record.scored.rows("rejected")
     who = {"patient": record.patient, "run": record.run}
@@ -245,7 +248,7 @@ def _charts(
 
 def _minutes_of(measurer: Measurer, window: Window) -> Iterator[Row]:
     record, minutes = measurer.record, np.arange(window.start, window.stop)
-    short = record.rows.minute[measurer.shortfall > 0]
+    short = measurer.delivery.minute[measurer.shortfall[measurer.delivery.row] > 0]
     for minute, phase in zip(minutes.tolist(), record.timeline.place(minutes).phase, strict=True):
         numbers = record.rows.numbers[:, record.rows.minute == minute].ravel().tolist()
         known = {name: n for name, n in zip(MINUTE_NUMBERS, numbers, strict=False) if n == n}

@@ -10,6 +10,7 @@ import numpy as np
 
 from oxywatch.dashboards.report.measures import Window, carried_by_pump
 from oxywatch.dashboards.report.record import ReviewedCase
+from oxywatch.dashboards.report.stood import stood
 from oxywatch.dashboards.venous_gases import venous_gases
 from oxywatch.models.oxygen import Column
 from oxywatch.monitor.events import PHASES
@@ -210,10 +211,10 @@ def _panel(record: ReviewedCase, layout: Layout, chart: TimeChart) -> Panel | No
         panel.band = _band(chart, minute, y(lows), y(highs))
     if layout is SUPPLY:
         rows = record.rows
-        short = rows["do2i"] < rows["target_do2i"]
-        short &= carried_by_pump(record)
-        short &= (rows.minute >= chart.start) & (rows.minute < chart.stop)
-        bars = (rows.minute[short], y(rows["target_do2i"][short]), y(rows["do2i"][short]))
+        held, row = stood(record, ~np.isnan(rows["do2i"]))
+        short = ((rows["do2i"] < rows["target_do2i"]) & carried_by_pump(record))[row]
+        short &= (held >= chart.start) & (held < chart.stop)
+        bars = (held[short], y(rows["target_do2i"][row[short]]), y(rows["do2i"][row[short]]))
         panel.deficit = "".join(
             f"M{chart.x(minute)} {target}H{chart.x(minute + 1)}V{delivery}H{chart.x(minute)}z"
             for minute, target, delivery in zip(*bars, strict=True)

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import math
 from collections.abc import Iterable, Sequence
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -13,8 +13,10 @@ from typing import Any
 import jinja2
 
 from oxywatch.errors import InputError
+from oxywatch.formats.files.clocks import is_undated
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.kit import Kit
+from oxywatch.monitor.times import MINUTE_MS, parse_ms
 from oxywatch.replay.table_files import csv_text
 
 _PARTS = Path(__file__).parent / "templates"
@@ -55,9 +57,10 @@ def _brief(value: float) -> str:
 
 def clock(time: str | int, zone: tzinfo, form: str = "%H:%M") -> str:
     """`time` is in RFC 3339, or a minute."""
-    if isinstance(time, str):
-        return datetime.fromisoformat(time).astimezone(zone).strftime(form)
-    return datetime.fromtimestamp(time * 60, zone).strftime(form)
+    time_ms = parse_ms(time) if isinstance(time, str) else time * MINUTE_MS
+    return datetime.fromtimestamp(time_ms / 1000, UTC if is_undated(time_ms) else zone).strftime(
+        form
+    )
 
 
 def _age(days: float) -> str:

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from oxywatch.dashboards.report.record import ReviewedCase, Stretch, by_pump_run
+from oxywatch.dashboards.report.stood import stood
 from oxywatch.models.oxygen import Column
 from oxywatch.monitor.alerts.book import RULES
 from oxywatch.monitor.alerts.watch import Watch
@@ -68,6 +69,8 @@ class Measurer:
         self.shortfall = np.where(self.carried, shortfall, np.nan)
         self.nirs_pct = np.fmin.reduce([self.rows[name] for name in CEREBRAL_NIRS])
         self.verdicts = dict(self._verdicts())
+        self.stood = {rule: stood(record, judged) for rule, (_, judged) in self.verdicts.items()}
+        self.delivery = stood(record, ~np.isnan(self.rows["do2i"]))
 
     def measure(self, stretches: list[Stretch]) -> Row:
         if not stretches:
@@ -85,12 +88,13 @@ class Measurer:
         for name, column in (lowest | {"nirs_pct": self.nirs_pct}).items():
             if (known := inside & ~np.isnan(column)).any():
                 row[f"lowest_{name}"] = float(column[known].min())
-        for rule, (breached, judged) in self.verdicts.items():
-            if count := int((judged & inside).sum()):
-                row |= {f"{rule}_min": int((breached & inside).sum()), f"{rule}_of_min": count}
-        if "nirs_low_min" in row:
-            under_pct = record.profile.limit("nirs_low", record.case) - self.nirs_pct
-            row["nirs_low_area"] = float(under_pct[self.verdicts["nirs_low"][0] & inside].sum())
+        for rule, (breached, _) in self.verdicts.items():
+            judged = self.stood[rule].row[inside[self.stood[rule].row]]
+            if len(judged):
+                row |= {f"{rule}_min": int(breached[judged].sum()), f"{rule}_of_min": len(judged)}
+            if len(judged) and rule == "nirs_low":
+                under_pct = record.profile.limit(rule, record.case) - self.nirs_pct
+                row["nirs_low_area"] = float(under_pct[judged[breached[judged]]].sum())
 
         def within(minute: int) -> bool:
             return any(stretch.start <= minute < stretch.stop for stretch in stretches)
@@ -106,14 +110,14 @@ class Measurer:
 
     def worst_window(self) -> Window | None:
         """The ten minutes of a run with most area below target, or else the closest approach."""
-        found = []
+        found, (minute, row) = [], self.delivery
         for stretches in self.record.pump_runs.values():
             start, stop = stretches[0].start, stretches[-1].stop
-            known = self._inside(stretches) & ~np.isnan(self.shortfall)
+            known = (self._inside(stretches) & ~np.isnan(self.shortfall))[row]
             if not known.any():
                 continue
             shortfall = np.full(stop - start, -np.inf)
-            shortfall[self.rows.minute[known] - start] = self.shortfall[known]
+            shortfall[minute[known] - start] = self.shortfall[row[known]]
             length = min(WORST_MIN, stop - start)
             windows = np.lib.stride_tricks.sliding_window_view(shortfall, length)
             area, peak = np.maximum(windows, 0).sum(axis=1).round(3), windows.max(axis=1)
@@ -130,7 +134,7 @@ class Measurer:
                 *(np.arange(s.start, s.stop) for s in self.record.stretches if s.phase == "bypass"),
             ]
         ).astype(np.int64)
-        blind = np.setdiff1d(minute, self.rows.minute[self.assessed])
+        blind = np.setdiff1d(minute, self.delivery.minute[self.assessed[self.delivery.row]])
         spells = np.split(blind, np.flatnonzero(np.diff(blind) > 1) + 1)
         return [(int(spell[0]), int(spell[-1]) + 1) for spell in spells if len(spell)]
 

@@ -15,7 +15,8 @@ from oxywatch.monitor.chart.phases import Timeline
 from oxywatch.monitor.derived import MINUTE_NUMBERS
 from oxywatch.monitor.events import LIVE, PHASES, Frame, Who
 from oxywatch.monitor.kit import Kit
-from oxywatch.monitor.times import MINUTE_MS, end_of_recording_ms, parse_ms
+from oxywatch.monitor.times import MINUTE_MS, parse_ms
+from oxywatch.replay.recording import end_ms_of
 from oxywatch.replay.scoring import Scored, score_patient, whole_chart
 
 
@@ -76,14 +77,9 @@ def by_pump_run(stretches: list[Stretch]) -> dict[int, list[Stretch]]:
     return runs
 
 
-def own_end_ms(frame: Frame) -> int:
-    """A reviewed case ends with its own last event, whatever else is in the batch."""
-    return end_of_recording_ms(frame.last_ms() or 0)
-
-
 def review(frame: Frame, kit: Kit) -> ReviewedCase:
     """Judges a recording afresh."""
-    scored, chart = score_patient(frame, own_end_ms(frame), kit), whole_chart(frame)
+    scored, chart = score_patient(frame, end_ms_of(frame), kit), whole_chart(frame)
     return reviewed(frame.who, scored, chart, chart.timeline, kit.profile(chart.history.latest))
 
 

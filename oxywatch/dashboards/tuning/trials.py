@@ -8,19 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oxywatch.dashboards.report.record import own_end_ms, review
+from oxywatch.dashboards.report.record import ReviewedCase, review
+from oxywatch.dashboards.report.stood import stood
 from oxywatch.dashboards.tuning.candidates import Candidate, changes
 from oxywatch.dashboards.tuning.own_target.exposure import Exposure, exposure_of
 from oxywatch.dashboards.tuning.shadows import ShadowedBook, only
 from oxywatch.monitor.alerts.book import RULES
-from oxywatch.monitor.derived import MINUTE_NUMBERS
 from oxywatch.monitor.events import PHASES, Frame
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.rows import Alert
 from oxywatch.monitor.times import MINUTE_MS, parse_ms
-from oxywatch.replay.scoring import Scored, score_patient
 
 _DELIVERY_RULES = {"o2_supply_low", "o2_supply_falling", "o2_do2i_low"}
+_WARD_CHART_MIN = 120
+"""Off the pump, a charted row stands for at most this long."""
 
 
 class Episode(NamedTuple):
@@ -83,12 +84,11 @@ class Trier:
         names = {name for other in others for name in other.profiles}
         self.profiles = dict.fromkeys(names, baseline.default) | dict(baseline.profiles)
 
-    def __call__(self, frame: Frame, _end_ms: int, kit: Kit) -> TriedCase:
+    def __call__(self, frame: Frame, end_ms: int, kit: Kit) -> TriedCase:
         raised: tuple[dict[str, Alert], ...] = tuple({} for _ in self.shadows)
         new_book = partial(ShadowedBook, profiles=self.shadows, raised=raised)
-        kit, end_ms = replace(kit, profiles=self.profiles, new_book=new_book), own_end_ms(frame)
-        record = review(frame, kit) if self.with_exposure else None
-        scored = record.scored if record else score_patient(frame, end_ms, kit)
+        record = review(frame, replace(kit, profiles=self.profiles, new_book=new_book))
+        scored = record.scored
 
         own = [
             (a["rule"], Episode(parse_ms(a["start"]), parse_ms(a["end"]) if "end" in a else end_ms))
@@ -98,23 +98,20 @@ class Trier:
         for changed, alerts in zip(self.changed, raised, strict=True):
             theirs = [(a.rule, Episode(a.start_ms, a.end_ms or end_ms)) for a in alerts.values()]
             trials.append(self._trial([each for each in own if each[0] not in changed] + theirs))
-        counts = self._watched_min(scored), len(scored.rows("rejected"))
-        exposure = exposure_of(record) if record else None
+        counts = self._watched_min(record), len(scored.rows("rejected"))
+        exposure = exposure_of(record) if self.with_exposure else None
         return TriedCase(frame.run, frame.patient, *counts, trials, exposure)
 
     def _trial(self, alerts: Sequence[tuple[str, Episode]]) -> Trial:
         compared = [episode for rule, episode in alerts if rule in self.rules]
         return Trial(len(compared), len(alerts), _merged(compared))
 
-    def _watched_min(self, scored: Scored) -> int:
-        applies, watched_min = np.isin(PHASES, list(phases_of(self.rules))), 0
-        for block in scored.minutes:
-            watched = applies[block.phase]
-            if _DELIVERY_RULES.issuperset(self.rules):
-                # A pump export with no Hb raises nothing, and must not dilute the rate.
-                watched &= ~np.isnan(block.numbers[:, MINUTE_NUMBERS.index("do2i")])
-            watched_min += int(watched.sum())
-        return watched_min
+    def _watched_min(self, record: ReviewedCase) -> int:
+        watched = np.isin(PHASES, list(phases_of(self.rules)))[record.rows.placing.phase]
+        if _DELIVERY_RULES.issuperset(self.rules):
+            # A pump export with no Hb raises nothing, and must not dilute the rate.
+            watched &= ~np.isnan(record.rows["do2i"])
+        return len(stood(record, watched, _WARD_CHART_MIN).minute)
 
 
 def _merged(episodes: Iterable[Episode]) -> list[Episode]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from oxywatch.dashboards.report.measures import carried_by_pump
 from oxywatch.dashboards.report.record import ReviewedCase
+from oxywatch.dashboards.report.stood import stood
 from oxywatch.models.garix.own_demand import target_do2i
 from oxywatch.models.oxygen import Column
 from oxywatch.monitor.events import PHASES
@@ -52,13 +53,15 @@ def deficits(do2i: Column, demand_vo2i: Column, dissolved_do2i: Column) -> dict[
 
 def exposure_of(record: ReviewedCase) -> Exposure | None:
     """None for a case with no bypass, or too little of it seen."""
-    rows, carried = record.rows, carried_by_pump(record)
+    rows = record.rows
+    seen = stood(record, ~np.isnan(rows["do2i"])).row
+    seen = seen[rows.placing.phase[seen] == PHASES.index("bypass")]
+    carried = seen[carried_by_pump(record)[seen]]
     bypass_min = sum(s.stop - s.start for s in record.stretches if s.phase == "bypass")
-    seen = (rows.placing.phase == PHASES.index("bypass")) & ~np.isnan(rows["do2i"])
-    if not carried.any() or seen.sum() < LEAST_COVERAGE * bypass_min:
+    if not len(carried) or len(seen) < LEAST_COVERAGE * bypass_min:
         return None
     found = deficits(*(rows[n][carried] for n in ("do2i", "alert_demand_vo2i", "dissolved_do2i")))
-    if (seen & ~np.isnan(rows["alert_demand_vo2i"])).sum() < LEAST_COVERAGE * bypass_min:
+    if (~np.isnan(rows["alert_demand_vo2i"][seen])).sum() < LEAST_COVERAGE * bypass_min:
         del found["following"]
     age_days = record.chart.history.cases[rows.case[carried][-1]].age_days
     pump_min = sum(s.stop - s.start for s in record.stretches if s.pump_run)

@@ -1,0 +1,92 @@
+"""The same operations, kept in the ways that hospitals keep them, give the same review."""
+
+import csv
+
+import pytest
+
+from tests.commands import Commands
+from tests.dashboards.report.reading import table
+from tests.formats.spreadsheet.test_records import workbook
+
+# With no age, demand at 37 °C is 115 mL/min/m², so the target is 115 / 0.35 = 328.57. With an Hb of
+# 10 and full saturation, DO2i is 134 times the flow index.
+TARGET, FULL, MINUTES = 115 / 0.35, 3.0, 90
+DIPS = {"long": (30, 45, 2.0), "deep": (60, 65, 1.5), "none": (0, 0, FULL)}
+AREAS = {"long": 15 * (TARGET - 268), "deep": 5 * (TARGET - 201), "none": 0}  # 909, 638 and 0
+HEADER = ["Time", "Flow index", "Hb (g/dL)", "SaO2", "Temp", "Comments"]
+IRREGULAR = [0, 4, 7, 15, 20, 30, 33, 45, 46, 53, 60, 65, 77, 85]
+
+
+def rows(case, minutes, day=""):
+    start, stop, low = DIPS[case]
+    each = [[m, low if start <= m < stop else FULL, 10, 100, 37, ""] for m in minutes]
+    each.append([MINUTES, "", "", "", "", "Off bypass"])
+    return [[f"{day} {8 + m // 60:02}:{m % 60:02}".strip(), *rest] for m, *rest in each]
+
+
+def days():
+    return {case: f"2027-03-{15 + n}" for n, case in enumerate(DIPS)}
+
+
+def save(path, lines):
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows(lines)
+    return path
+
+
+def sheet(folder, minutes):
+    lines = [[case, *row] for case, day in days().items() for row in rows(case, minutes, day)]
+    return save(folder / "all.csv", [["Case", *HEADER], *lines])
+
+
+def titled(case, day):
+    return [["Date:", day], [], HEADER, *rows(case, range(0, MINUTES, 5))]
+
+
+def files(folder):
+    for case, day in days().items():
+        save(folder / f"{case}.csv", titled(case, day))
+    return folder
+
+
+FORMS = {
+    "every minute": lambda folder: sheet(folder, range(MINUTES)),
+    "every 5 minutes": lambda folder: sheet(folder, range(0, MINUTES, 5)),
+    "irregular": lambda folder: sheet(folder, IRREGULAR),
+    "tabs": lambda folder: workbook(
+        folder / "all.xlsx", {case: titled(case, day) for case, day in days().items()}
+    ),
+    "folder": files,
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_cases_deficits_and_hours(tmp_path, form):
+    given, out = FORMS[form](tmp_path), tmp_path / "out"
+    for command, *options in (["score"], ["report"], ["tune", "--do2i=300", "--held-out=0"]):
+        done = Commands({}, tmp_path).run(
+            command, given, "--timezone=UTC", "--out", out / command, *options
+        )
+        assert done.exit_code == 0, done.output
+    cases = {row["patient"]: row for row in table(out / "report" / "summary.csv")}
+
+    assert {c: float(row["deficit_area"]) for c, row in cases.items()} == pytest.approx(
+        AREAS, abs=1
+    )
+    assert {c: int(row["deficit_min"]) for c, row in cases.items()} == {
+        "long": 15, "deep": 5, "none": 0,
+    }  # fmt: skip
+    assert {(row["bypass_min"], row["cautions"]) for row in cases.values()} == {("90", "")}
+    assert min(float(row["coverage_pct"]) for row in cases.values()) > 95
+    assert float(cases["long"]["worst_ten_area"]) == pytest.approx(10 * (TARGET - 268), abs=1)
+    assert {row["rule"][:9] for row in table(out / "score" / "alerts.csv")} == {"o2_supply"}
+    tuned = next(row for row in table(out / "tune" / "comparison.csv") if row["target_do2i"])
+    assert (tuned["alerts"], float(tuned["hours"])) == ("2", pytest.approx(4.5, abs=0.05))
+
+
+def test_times_with_no_date_are_shown_as_written_in_any_zone(tmp_path):
+    path = save(tmp_path / "long.csv", [HEADER, *rows("long", range(0, MINUTES, 5))])
+    Commands({}, tmp_path).run("report", path, "--timezone=Asia/Tokyo", "--out", tmp_path / "out")
+    (page,) = (page.read_text() for page in (tmp_path / "out" / "cases").iterdir())
+
+    assert ">08:30<" in page and "17:30" not in page and "Tokyo" not in page
