@@ -131,6 +131,10 @@ class FetchApp(faust.App):
         if failure := self.failure or self.crash_reason:
             raise failure
 
+    def knows_of(self, topic: str) -> bool:
+        consumer: Any = self.consumer
+        return bool(consumer._thread._consumer.partitions_for_topic(topic))
+
     async def _start_and_wait(self) -> None:
         await self.start()
         await self.wait(self._stopping_event.wait())

@@ -1,7 +1,7 @@
 """The host for a server whose scoring is done by workers on Kafka.
 
-It joins no consumer group and keeps nothing: each start reads the output topics again. It follows
-the journal too, whose ticks, set against the workers' commits, say how far scoring has got.
+It joins no consumer group, and each start reads the output topics again. It follows the journal
+too, whose ticks, set against the workers' commits, say how far scoring has got.
 """
 
 import asyncio
@@ -9,19 +9,17 @@ import logging
 import math
 import threading
 import time
-from collections import deque
-from contextlib import closing, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import replace
+from functools import partial
 
-import msgspec
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.errors import KafkaError
 
 from oxywatch.errors import InputError
 from oxywatch.monitor import journal
-from oxywatch.monitor.clock import Tick, WallClock
 from oxywatch.monitor.events import LIVE
-from oxywatch.monitor.times import DAY_MS
 from oxywatch.settings import Settings
 from oxywatch.streams.host import (
     MAX_LAG_S,
@@ -35,11 +33,13 @@ from oxywatch.streams.host import (
 )
 from oxywatch.streams.influx.past import InfluxPast
 from oxywatch.streams.kafka.connection import MESSAGE_BYTES, client_options
+from oxywatch.streams.kafka.current_rows import CurrentRows
 from oxywatch.streams.kafka.erasures import Erasures, open_erasures
 from oxywatch.streams.kafka.log import Log, Message, admin_client, open_log
-from oxywatch.streams.kafka.outputs import Origin, read_output
 from oxywatch.streams.kafka.partition import RESTATE_EVERY_MS
 from oxywatch.streams.kafka.process import without_values
+from oxywatch.streams.kafka.progress import Progress
+from oxywatch.streams.kafka.recreation import watching
 from oxywatch.streams.kafka.remarks import REPEAT_S, WORDS, Remark, remark_in
 from oxywatch.streams.kafka.scoring import LOOK_EVERY_S
 from oxywatch.streams.kafka.topics import OUTPUT_ROLES, open_topics
@@ -49,32 +49,14 @@ from oxywatch.streams.rows import RowStore
 from oxywatch.streams.subject import Subject
 from oxywatch.streams.troubles import Troubles
 
+_ROLES = ("case", "journal", "forgotten", *OUTPUT_ROLES)
+_LAST_REJECTIONS = 5_000
+"""Messages. One faulty device can leave a million, and a screen shows only the last few."""
 _SUBMIT_S = 10
 _EXPIRE_EVERY_S = 3_600
-_MAX_UNSCORED_TICKS = 100_000
 _RESTATED_WITHIN_MS = 1000 * (LOOK_EVERY_S + MAX_LAG_S)
 
 _logger = logging.getLogger(__name__)
-
-
-class Progress:
-    """How far in wall time one journal partition has been ingested, and scored."""
-
-    def __init__(self) -> None:
-        self.scored_ms = 0
-        self._ingested = WallClock()
-        self._unscored: deque[tuple[int, int]] = deque(maxlen=_MAX_UNSCORED_TICKS)
-
-    def ticked(self, tick: Tick, offset: int) -> None:
-        self._ingested.hear(tick)
-        self._unscored.append((offset, self._ingested.wall_ms))
-
-    def set_back(self) -> None:
-        self._ingested = WallClock()
-
-    def committed(self, offset: int) -> None:
-        while self._unscored and self._unscored[0][0] < offset:
-            self.scored_ms = self._unscored.popleft()[1]
 
 
 class KafkaHost:
@@ -82,15 +64,13 @@ class KafkaHost:
         self.run = LIVE
         self.now_ms = wall_ms
         self._settings = settings
-        self._topics = open_topics(settings, ("case", "journal", "forgotten", *OUTPUT_ROLES))
+        self._topics = open_topics(settings, _ROLES)
         self.rows, self.readings = RowStore(""), Readings()
         self.past: Past = InfluxPast(settings)
         self.troubles = Troubles(settings.data_folder)
         self._remarked_at: dict[Remark, float] = {}
-        self._journal = self._partitions("journal")
-        self._outputs = self._partitions(*OUTPUT_ROLES)
-        self._progress = {tp: Progress() for tp in self._journal}
-        self._latest: dict[tuple[str, int], Origin] = {}
+        self._current = CurrentRows(self.rows, settings.retention_days)
+        self._progress = {tp: Progress() for tp in self._partitions("journal")}
         self._erased_ms: dict[Subject, int] = {}
         self._positions: dict[TopicPartition, int] = {}
         self._started_ms = self._heard_ms = wall_ms()
@@ -180,8 +160,20 @@ class KafkaHost:
 
     async def _keep_following(self) -> None:
         while True:
+            following = asyncio.create_task(self._keep_trying(self._follow))
+            stop = partial(self._loop.call_soon_threadsafe, following.cancel)
+            with watching(self._settings, self._topics, stop):
+                try:
+                    await following
+                except asyncio.CancelledError:
+                    if self._task.cancelling():
+                        raise
+            await self._keep_trying(self._reopen_topics)
+
+    async def _keep_trying(self, work: Callable[[], Awaitable[None]]) -> None:
+        while True:
             try:
-                await self._follow()
+                return await work()
             except InputError as error:
                 self._fault = f"{error}."
             except Exception as error:
@@ -190,41 +182,72 @@ class KafkaHost:
                 self._log = None
             await asyncio.sleep(1)
 
+    async def _reopen_topics(self) -> None:
+        topics = await asyncio.to_thread(open_topics, self._settings, _ROLES)
+        for old in set(self._topics.values()) - set(topics.values()):
+            self._positions = {tp: n for tp, n in self._positions.items() if tp.topic != old.name}
+            self._current.lose(old.name)
+        self._topics = topics
+        self._progress = {tp: Progress() for tp in self._partitions("journal")}
+
     async def _follow(self) -> None:
         options = client_options(self._settings)
+        journals, outputs = self._partitions("journal"), self._partitions(*OUTPUT_ROLES)
         reader = AIOKafkaConsumer(auto_offset_reset="earliest", fetch_max_wait_ms=100, **options)
         async with (
             reader,
             admin_client(options) as admin,
             open_erasures(self._settings, self._topics) as erasures,
             open_log(self._settings) as self._log,
+            self._filling_in(self._log, erasures),
         ):
-            reader.assign([*self._journal, *self._outputs])
+            reader.assign([*journals, *outputs])
+            offsets = await reader.end_offsets(journals)
             if not self._read_ms:
-                starts = await reader.beginning_offsets(self._partitions("results", "alerts"))
-                self._cut = {tp for tp, start in starts.items() if start}
-            for tp, offset in (await reader.end_offsets(self._journal) | self._positions).items():
+                starts = await reader.beginning_offsets(outputs)
+                self._cut = {tp for tp in self._partitions("results", "alerts") if starts[tp]}
+                for tp, end in (await reader.end_offsets(self._partitions("rejected"))).items():
+                    offsets[tp] = max(starts[tp], end - _LAST_REJECTIONS)
+            for tp, offset in (offsets | self._positions).items():
                 reader.seek(tp, offset)
             while True:
                 asked_ms = wall_ms()
                 async with asyncio.timeout(MAX_LAG_S):
                     # In this order, since a worker commits only what it has already published.
                     commits = await admin.list_consumer_group_offsets(
-                        self._settings.group, partitions=self._journal
+                        self._settings.group, partitions=journals
                     )
-                    ends = await reader.end_offsets(self._outputs)
+                    ends = await reader.end_offsets(outputs)
                     self._forget(await erasures.refresh())
                 self._heard_ms, pause_until = wall_ms(), time.monotonic() + 1
                 while time.monotonic() < pause_until:
                     for tp, records in (await reader.getmany(timeout_ms=200)).items():
                         self._take(tp, records, erasures)
                     if ends and all([await reader.position(tp) >= ends[tp] for tp in ends]):
+                        self._current.caught_up(erasures)
                         self._read_ms, self._fault, ends = asked_ms, "", {}
                     for tp, commit in commits.items():
                         self._progress[tp].committed(commit.offset)
                     self._first_scored_ms = self._first_scored_ms or self._scored_ms()
                 self.troubles.report("workers", WORDS["refused"] if self._holds("refused") else "")
                 self._expire()
+
+    @asynccontextmanager
+    async def _filling_in(self, log: Log, erasures: Erasures) -> AsyncIterator[None]:
+        async def fill_in() -> None:
+            while True:
+                try:
+                    return await self._current.fill_in(log, erasures)
+                except KafkaError as error:
+                    _logger.error("Earlier minutes are still to be read: %r", error)
+                await asyncio.sleep(1)
+
+        filling = asyncio.create_task(fill_in())
+        try:
+            yield
+        finally:
+            filling.cancel()
+            await asyncio.wait([filling])
 
     def _take(self, tp: TopicPartition, records: list[ConsumerRecord], erasures: Erasures) -> None:
         if tp in self._progress:
@@ -241,37 +264,17 @@ class KafkaHost:
         else:
             if records[0].timestamp < self._started_ms - 2 * RESTATE_EVERY_MS:
                 self._cut.discard(tp)
-            with self.rows.transaction():
-                for record in records:
-                    self._store(record, erasures)
+            self._current.take(tp, records, erasures)
         self._positions[tp] = records[-1].offset + 1
-
-    def _store(self, record: ConsumerRecord, erasures: Erasures) -> None:
-        try:
-            rows, origin = read_output(record)
-        except msgspec.DecodeError:
-            _logger.error("Skipped %s at %d: no worker wrote it", record.topic, record.offset)
-            return
-        if origin:
-            key = (record.topic, origin.partition)
-            if key in self._latest and origin.repeats(self._latest[key]):
-                return
-            self._latest[key] = origin
-        self.rows.put(erasures.kept(rows, origin, record), record.timestamp)
 
     def _forget(self, erased_ms: dict[Subject, int]) -> None:
         """Each connection hears of every erasure again, and rows that came since must stay."""
         for subject, _ in erased_ms.items() - self._erased_ms.items():
-            held = [(run, p) for run in ("", *self.rows.runs()) for p in self.rows.patients(run)]
-            covered = [who for who in held if subject.covers(*who)]
-            for who in covered:
-                self.rows.erase(*who)
-            self.readings.forget(covered)
+            self.readings.forget(self._current.forget(subject))
         self._erased_ms |= erased_ms
 
     def _expire(self) -> None:
         """Only while live, when this machine's clock and the broker's are seen to agree."""
         if time.monotonic() - self._expired_at > _EXPIRE_EVERY_S and self.health().state == "live":
             self._expired_at = time.monotonic()
-            kept_ms = self._settings.retention_days * DAY_MS
-            self.readings.forget(self.rows.expire(self._heard_ms - kept_ms))
+            self.readings.forget(self._current.let_go(self._heard_ms))

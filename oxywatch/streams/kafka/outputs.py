@@ -3,9 +3,11 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 import msgspec
 from aiokafka import ConsumerRecord
+from msgspec.json import Decoder
 
 from oxywatch.errors import InputError
 from oxywatch.monitor.columns import Row
@@ -13,6 +15,8 @@ from oxywatch.streams.kafka.connection import MESSAGE_BYTES
 from oxywatch.streams.kafka.log import Message
 from oxywatch.streams.kafka.topics import OUTPUT_ROLES, Topics
 from oxywatch.streams.metrics import REJECTIONS
+
+T = TypeVar("T")
 
 _VERSION = 1
 _VERSION_HEADER = "oxywatch-version"
@@ -38,6 +42,8 @@ class Origin(msgspec.Struct, frozen=True):
         behind = (self.offset, self.part) <= (latest.offset, latest.part)
         return behind and self.time_ms <= latest.time_ms
 
+
+_ROWS, _ORIGIN = Decoder(list[Row]), Decoder(Origin | None)
 
 Latest = dict[int, Origin]
 """Of one topic: for each journal partition, the origin of the last rows taken."""
@@ -65,19 +71,20 @@ def output_messages(
 
 def read_output(record: ConsumerRecord) -> tuple[list[Row], Origin | None]:
     """Raises msgspec.DecodeError for a message that no worker wrote."""
-    headers = dict(record.headers)
-    if msgspec.json.decode(headers.get(_VERSION_HEADER) or b"", type=int) > _VERSION:
-        raise InputError(f"{record.topic} was written by a newer oxywatch: upgrade this one")
-    return (
-        msgspec.json.decode(record.value or b"", type=list[Row]),
-        msgspec.json.decode(headers.get(_ORIGIN_HEADER) or b"null", type=Origin | None),
-    )
+    return _read(record, _ROWS)
 
 
 def new_rows(record: ConsumerRecord, latest: Latest) -> tuple[list[Row], Origin | None]:
     """None of a repeat. Moves `latest` on."""
+    return new_items(record, latest, _ROWS)
+
+
+def new_items(
+    record: ConsumerRecord, latest: Latest, decoder: Decoder[list[T]]
+) -> tuple[list[T], Origin | None]:
+    """As `new_rows`, for a reader that needs only some columns."""
     try:
-        rows, origin = read_output(record)
+        items, origin = _read(record, decoder)
     except msgspec.DecodeError:
         place = record.topic, record.partition, record.offset
         _logger.error("Skipped %s/%d/%d: no worker wrote it", *place)
@@ -86,7 +93,15 @@ def new_rows(record: ConsumerRecord, latest: Latest) -> tuple[list[Row], Origin 
         if origin.partition in latest and origin.repeats(latest[origin.partition]):
             return [], origin
         latest[origin.partition] = origin
-    return rows, origin
+    return items, origin
+
+
+def _read(record: ConsumerRecord, decoder: Decoder[list[T]]) -> tuple[list[T], Origin | None]:
+    headers = dict(record.headers)
+    if msgspec.json.decode(headers.get(_VERSION_HEADER) or b"", type=int) > _VERSION:
+        raise InputError(f"{record.topic} was written by a newer oxywatch: upgrade this one")
+    origin = _ORIGIN.decode(headers.get(_ORIGIN_HEADER) or b"null")
+    return decoder.decode(record.value or b""), origin
 
 
 def _arrays(rows: list[Row]) -> Iterator[bytes]:

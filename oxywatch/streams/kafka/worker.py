@@ -53,15 +53,19 @@ async def run_worker(settings: Settings, kit: Kit, stopping: asyncio.Event) -> N
                 topics=topics,
                 recall=partial(Checkpoints(log, topics).places, topics),
             )
+            journal = topics["journal"].name
             inputs = [topics[role].name for role in (*DEVICE_ROLES, "replay")]
             app.fetch_agent("ingest", inputs, watched(ingesting, ingest.handle))
-            app.fetch_agent("scoring", [topics["journal"].name], watched(scored, scoring.handle))
+            app.fetch_agent("scoring", [journal], watched(scored, scoring.handle))
 
             async def on_assigned(*arguments: Any, **_: Any) -> None:
                 _app, assigned = arguments
                 ingesting.spare = not any(topic in inputs for topic, _ in assigned)
                 scored.spare = all(topic in inputs for topic, _ in assigned)
-                scoring.keep({p for topic, p in assigned if topic == topics["journal"].name})
+                numbers = {number for topic, number in assigned if topic == journal}
+                # A deleted journal has no next owner, so its state is kept, to be saved.
+                if numbers or app.knows_of(journal):
+                    scoring.keep(numbers)
 
             app.on_partitions_assigned.connect(on_assigned)
             try:

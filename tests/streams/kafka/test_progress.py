@@ -1,5 +1,5 @@
 from oxywatch.monitor.clock import Tick
-from oxywatch.streams.kafka.host import Progress
+from oxywatch.streams.kafka.progress import Progress
 
 
 def test_ticks_count_as_scored_only_once_they_are_committed():
