@@ -51,7 +51,9 @@ def export(
             expired_ms = gather(found, settings, subject, report)
         if expired_ms:
             lost = (
-                "its input" if settings.kafka else "its samples, but not its case or other events"
+                "its input, but not its case or last declared phase"
+                if settings.kafka
+                else "its samples, but not its case or other events"
             )
             print(
                 f"oxywatch: the journal from before {rfc3339(expired_ms)} has expired, "

@@ -45,7 +45,7 @@ class Export:
 
     def __init__(self, kit: Kit, selection: Selection, *, pending: bool = False) -> None:
         """Input that a patient's clock has not reached is `pending`. `score` would run on to it."""
-        self._kit, self._selection, self._pending = kit, selection, pending
+        self.kit, self._selection, self._pending = kit, selection, pending
         self._engine = Engine(kit, tap=self._hear)
         self._takes: dict[Who, str] = {}
         self._lanes: dict[Who, Lane] = {}
@@ -77,7 +77,7 @@ class Export:
             self._write_lines(who)
             self._drop(who)
             self.patients += 1
-        self._engine = Engine(self._kit, tap=self._hear)
+        self._engine = Engine(self.kit, tap=self._hear)
 
     def lines(self) -> Iterator[bytes]:
         """JSON Lines in order of receipt, then how far each patient's clock had got."""

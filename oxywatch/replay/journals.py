@@ -7,7 +7,8 @@ from oxywatch.replay.export import Export
 from oxywatch.settings import Settings
 from oxywatch.streams.embedded import old_journal
 from oxywatch.streams.embedded.visit import visiting
-from oxywatch.streams.kafka.history import partitions_of, read_journal
+from oxywatch.streams.kafka.earlier_cases import earlier_cases
+from oxywatch.streams.kafka.history import partitions_of, read_journal, run_on_kafka
 from oxywatch.streams.kafka.topics import open_topics
 from oxywatch.streams.subject import Subject
 
@@ -36,6 +37,9 @@ def gather(
     partitions, starts_ms = partitions_of(subject, topic), []
     for done, partition in enumerate(partitions):
         report("Reading the journal", done / len(partitions))
+        earlier = earlier_cases(settings, topic, partition, subject, export.kit)
+        for frame in run_on_kafka(settings, earlier):
+            export.add_earlier(frame)
         starts_ms.append(read_journal(settings, topic, partition, export.add))
         export.end_partition()
     return max(filter(None, starts_ms), default=None)

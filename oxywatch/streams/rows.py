@@ -146,6 +146,17 @@ class RowStore:
                 db.execute(f"DELETE FROM patients WHERE {own}", who)
             return False
 
+    def compress(self, run: str, patient: str, before_ms: int) -> bool:
+        """Packs one block of a stay that goes on, if its earlier minutes fill one."""
+        query = (
+            "SELECT 1 FROM results WHERE run = ? AND patient = ? AND name = 'minutes' "
+            f"AND time_ms < ? {_NOT_MISDATED} LIMIT 1 OFFSET {packed_minutes.ROWS_IN_A_BLOCK}"
+        )
+        with self.transaction():
+            return bool(self._select(query, run, patient, before_ms)) and self._pack_minutes(
+                run, patient
+            )
+
     def longest_shelved(self, idle_since_ms: int) -> Who | None:
         """A shelved stay that has had no row since this time."""
         found: list[Who] = self._select(

@@ -110,6 +110,12 @@ class CurrentRows:
         left += [who for who in silent if who[0] != LIVE]
         return self._erase([*left, *self._rows.expire(now_ms - self._retention_ms)])
 
+    async def compress(self, now_ms: int) -> None:
+        """Packs the minutes that can no longer be revised."""
+        for patient in self._rows.patients(LIVE):
+            while self._rows.compress(LIVE, patient, now_ms - HORIZON_MS):
+                await asyncio.sleep(_PAUSE_S)
+
     def _has_left(self, run: str, patient: str) -> bool:
         if run != LIVE:
             return True
@@ -181,6 +187,8 @@ class CurrentRows:
         with self._rows.transaction():
             for who, own in minutes.items():
                 self._rows.put(own, self._skimmed[who].written_ms)
+        for who, own in minutes.items():
+            self._rows.compress(*who, parse_ms(own[-1]["time"]) - HORIZON_MS)
 
 
 def _who(row: Row) -> Who:

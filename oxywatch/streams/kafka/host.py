@@ -199,7 +199,7 @@ class KafkaHost:
             admin_client(options) as admin,
             open_erasures(self._settings, self._topics) as erasures,
             open_log(self._settings) as self._log,
-            self._filling_in(self._log, erasures),
+            self._tending_history(self._log, erasures),
         ):
             reader.assign([*journals, *outputs])
             offsets = await reader.end_offsets(journals)
@@ -233,21 +233,23 @@ class KafkaHost:
                 self._expire()
 
     @asynccontextmanager
-    async def _filling_in(self, log: Log, erasures: Erasures) -> AsyncIterator[None]:
-        async def fill_in() -> None:
+    async def _tending_history(self, log: Log, erasures: Erasures) -> AsyncIterator[None]:
+        async def tend() -> None:
             while True:
                 try:
-                    return await self._current.fill_in(log, erasures)
-                except KafkaError as error:
-                    _logger.error("Earlier minutes are still to be read: %r", error)
-                await asyncio.sleep(1)
+                    await self._current.fill_in(log, erasures)
+                    await self._current.compress(self._heard_ms)
+                    await asyncio.sleep(_EXPIRE_EVERY_S)
+                except Exception as error:
+                    _logger.error("Earlier minutes are still to be read: %s", without_values(error))
+                    await asyncio.sleep(MAX_LAG_S)
 
-        filling = asyncio.create_task(fill_in())
+        tending = asyncio.create_task(tend())
         try:
             yield
         finally:
-            filling.cancel()
-            await asyncio.wait([filling])
+            tending.cancel()
+            await asyncio.wait([tending])
 
     def _take(self, tp: TopicPartition, records: list[ConsumerRecord], erasures: Erasures) -> None:
         if tp in self._progress:

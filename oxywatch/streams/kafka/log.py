@@ -1,7 +1,7 @@
 """Appends to, reads and trims single partitions, outside any consumer group."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
 
@@ -32,7 +32,7 @@ class LogReader:
 
     async def read(
         self, tp: TopicPartition, start: int = 0, stop: int | None = None
-    ) -> AsyncIterator[ConsumerRecord]:
+    ) -> AsyncGenerator[ConsumerRecord]:
         """Up to `stop`, or to the present end. Offsets that have been deleted are passed over.
 
         A negative `start` counts back from the end.

@@ -38,7 +38,7 @@ RIGHTS: Mapping[str, Rights] = {
         {"Describe": ("workers",)},
     ),
     "replay": Rights({"Write": ("replay", "rejected"), "Describe": ("journal",)}),
-    "export": Rights({"Read": ("journal",)}),
+    "export": Rights({"Read": ("journal", "results", "forgotten")}),
     "forget": Rights({"Read": ("journal",), "Write": ("journal", "forgotten")}),
 }
 

@@ -63,7 +63,9 @@ def play(kafka, story):
 def test_the_last_hours_come_first_and_earlier_ones_replace_no_later_revision(kafka):
     async def story(server):
         await server.hear(
+            [minute("a", ago) for ago in range(3_000, 700, -1)],
             *([minute("a", ago), minute("a", ago, "r")] for ago in range(700, 0, -1)),
+            [minute("a", 2_900, revision=2)],
             [minute("a", 650, revision=2)],
         )
         server.current.caught_up(server.erasures)
@@ -72,9 +74,11 @@ def test_the_last_hours_come_first_and_earlier_ones_replace_no_later_revision(ka
 
         await server.hear([minute("a", 600, revision=2)])
         await server.fill_in()
-        ages = range(700, 0, -1)
-        assert server.minutes("a") == [minute("a", n, revision=1 + (n in (600, 650))) for n in ages]
-        assert server.minutes("a", "r") == [minute("a", ago, "r") for ago in ages]
+        await server.current.compress(NOW_MS)
+        assert len(server.rows.after(0, 9_999)) < 700 + 1_440 + 360, "old minutes are not packed"
+        revisions = {ago: 1 + (ago in (600, 650, 2_900)) for ago in range(3_000, 0, -1)}
+        assert server.minutes("a") == [minute("a", n, revision=r) for n, r in revisions.items()]
+        assert server.minutes("a", "r") == [minute("a", ago, "r") for ago in range(700, 0, -1)]
 
     play(kafka, story)
 

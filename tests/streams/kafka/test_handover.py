@@ -1,6 +1,7 @@
 """A worker that takes over a journal, on a real broker. The story ends at the present minute."""
 
 import asyncio
+import json
 from contextlib import closing
 
 import pytest
@@ -12,6 +13,10 @@ from oxywatch.monitor.clock import Tick
 from oxywatch.monitor.intake import Intake
 from oxywatch.monitor.journal import Entry, encode
 from oxywatch.monitor.times import DAY_MS, MINUTE_MS, parse_ms, rfc3339
+from oxywatch.replay.export import Export
+from oxywatch.replay.journals import gather
+from oxywatch.replay.recording import from_events
+from oxywatch.replay.scoring import score
 from oxywatch.settings import load_settings
 from oxywatch.streams.host import wall_ms
 from oxywatch.streams.kafka.erasures import announce
@@ -23,7 +28,7 @@ from oxywatch.streams.kafka.outputs import read_output
 from oxywatch.streams.kafka.scoring import Scoring
 from oxywatch.streams.kafka.topics import DEVICE_ROLES, open_topics
 from oxywatch.streams.subject import Subject
-from tests.stories import at, event, infant, phase, vitals
+from tests.stories import at, event, infant, kit, phase, vitals
 from tests.streams.kits import with_spo2_limit
 from tests.waiting import until
 
@@ -154,6 +159,30 @@ def test_a_case_outlives_the_retention_of_the_output_topics(play):
         assert (after.phase, after.phase_declared_ms) == ("ecmo", parse_ms(at(0)) + site.shift_ms)
         assert "spo2_low" in rules(after)
         assert before.alerts[0] in after.alerts
+
+    play(story)
+
+
+@pytest.mark.parametrize("amended", [True, False])
+def test_an_export_carries_a_case_that_is_older_than_every_topic(play, amended):
+    def exported(settings):
+        with closing(Export(kit(), subject := Subject("live", "p1"))) as export:
+            gather(export, settings, subject)
+            return score(from_events(map(json.loads, export.lines())), kit())
+
+    async def story(site):
+        site.shift_ms -= 16 * DAY_MS
+        site.start(92)
+        await site.score(infant(bed="ICU 1"), phase(0, "ecmo"), *vitals(0, 23_040, 4_608))
+        await site.expire("journal", "results")
+        site.shift_ms += 31 * MINUTE_MS
+        amendment = [event("case", 23_040, bed="ICU 2")] * amended
+        await site.score(*amendment, *vitals(23_041, 23_521, 120))
+
+        scored = await asyncio.to_thread(exported, site.settings)
+        case = list(scored.rows("cases"))[-1]
+        assert (case["bed"], case["weight_kg"]) == ("ICU 2" if amended else "ICU 1", 7)
+        assert {row["phase"] for row in scored.rows("minutes")} == {"ecmo"}
 
     play(story)
 
