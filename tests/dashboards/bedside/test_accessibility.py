@@ -55,6 +55,12 @@ def test_a_screen_has_no_barrier(url, open_screen, address, size):
     assert out_of_the_keyboards_reach(screen.page) == []
 
 
+def test_a_stays_report_has_no_barrier_on_a_phone(url, open_screen):
+    screen = open_screen(url, "phone")
+    screen.page.goto(f"{url}api/past/report?run=live&patient=p1")
+    assert screen.barriers() == []
+
+
 def test_each_dialog_opens_by_a_key_has_no_barrier_and_gives_the_focus_back(url, open_screen):
     """Nobody has given their name, so even a one-tap entry opens a dialog, and nothing is saved."""
     screen, labels, shapes = open_screen(url), set(), set()

@@ -185,6 +185,7 @@ def test_a_backlog_never_looks_live(unit, desktop):
     expect(desktop.page.get_by_role("alert")).to_contain_text("Scoring is 20 s behind")
     expect(desktop.value("spo2_pct")).to_have_text(DASHES)
     expect(desktop.page.locator(".kind")).to_have_count(0)
+    assert desktop.barriers() == []
 
 
 def test_a_replay_is_marked_kept_apart_and_aged_on_its_own_clock(unit, desktop):
