@@ -13,6 +13,7 @@ from itertools import takewhile
 
 import msgspec
 
+from oxywatch.errors import InputError, NewerFormatError
 from oxywatch.monitor import journal
 from oxywatch.monitor.events import Event, Frame, Who
 from oxywatch.monitor.times import DAY_MS
@@ -120,7 +121,7 @@ def _keep_events(db: sqlite3.Connection, page: list[tuple[int, int, bytes]]) -> 
     """A day of nothing but samples leaves a note, or `score` would take it for a silent one."""
     kept_ms: dict[Who, int] = {}
     for number, written_ms, entry in page:
-        for frame in journal.decode(entry).frames:
+        for frame in _frames(entry):
             if frame.who not in kept_ms:
                 kept_ms[frame.who] = _last_kept_ms(db, frame.who)
             events = frame.events
@@ -132,6 +133,16 @@ def _keep_events(db: sqlite3.Connection, page: list[tuple[int, int, bytes]]) -> 
                 kept = Frame(run=frame.run, patient=frame.patient, events=events, take=frame.take)
                 values = (*frame.who, number, written_ms, journal.encode(kept))
                 db.execute("INSERT INTO kept_events VALUES (?,?,?,?,?)", values)
+
+
+def _frames(entry: bytes) -> list[Frame]:
+    """A damaged entry must not keep all that follow it from expiring."""
+    try:
+        return journal.decode(entry).frames
+    except NewerFormatError:
+        raise
+    except InputError:
+        return []
 
 
 def _last_kept_ms(db: sqlite3.Connection, who: Who) -> int:

@@ -10,7 +10,6 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from oxywatch.errors import InputError
 from oxywatch.monitor.events import Who
 from oxywatch.monitor.times import DAY_MS
 from oxywatch.settings import Settings
@@ -54,8 +53,10 @@ class Upkeep:
             try:
                 while next(self._steps, False) and time.monotonic() < stop_s:
                     time.sleep(0)  # Or this thread would have the store again before any other.
-            except (sqlite3.Error, InputError) as error:
-                _logger.error("Upkeep of the store failed, and will be tried again: %s", error)
+            except Exception as error:  # The thread that ticks must outlive any of them.
+                # The text of any error but SQLite's may quote a patient's data.
+                cause = error if isinstance(error, sqlite3.Error) else type(error).__name__
+                _logger.error("Upkeep of the store failed, and will be tried again: %s", cause)
 
     def _round(self, now_ms: int, samples_ms: int) -> Iterator[bool]:
         database, rows = self._database, self._database.rows

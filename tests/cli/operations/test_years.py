@@ -175,6 +175,21 @@ def test_a_backlog_is_packed_a_step_at_a_time_between_ticks(tmp_path, monkeypatc
     assert [before + 1 - after for before, after in pairwise(loose)] == [10, 10, 10]
 
 
+def test_a_damaged_old_entry_or_row_stops_neither_expiry_nor_the_ticks(tmp_path, caplog):
+    unit = Clocked(tmp_path, retention_days=2)
+    unit.send(OPERATION)
+    with unit.host.rows.transaction() as db:
+        db.execute("UPDATE journal SET entry = substr(entry, 1, 7) WHERE number = 9")
+        db.execute("UPDATE results SET body = '{' WHERE name = 'minutes'")
+    for minute in range(600, 9 * DAY, 600):
+        unit.until(minute)
+
+    assert unit.host.health().state == "live"
+    assert not any(entry.frames for entry in unit.host.database.entries())
+    assert "Upkeep of the store failed" in caplog.text
+    unit.host.close()
+
+
 @pytest.mark.parametrize(
     ("free_mb", "status", "banner"),
     [(9_100, "ok", False), (8_000, "note", False), (1_000, "FAULT", False), (250, "FAULT", True)],
