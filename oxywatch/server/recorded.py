@@ -1,13 +1,17 @@
 """Recordings, scored once into an embedded store, for each page to play at its own pace."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime, time
 
 from msgspec.structs import replace
 
 from oxywatch.dashboards.bedside.replays import SPEED, Replay
 from oxywatch.errors import InputError
+from oxywatch.formats.files.clocks import NOMINAL_DAY, is_undated
+from oxywatch.monitor.events import Frame
+from oxywatch.monitor.times import to_ms
 from oxywatch.replay.player import restaged
-from oxywatch.replay.recording import Recording, end_ms_of
+from oxywatch.replay.recording import Recording, end_ms_of, first_ms
 from oxywatch.streams.embedded.host import EmbeddedHost
 from oxywatch.streams.host import Health, Receipt, Veto, wall_ms
 
@@ -25,7 +29,7 @@ class RecordedHost:
         self.troubles, self.past, self.close = embedded.troubles, embedded.past, embedded.close
         frames = restaged(recording, RUN).frames if recording.frames else []
         self.rejected = len(recording.rejected)
-        for done, frame in enumerate(frames, 1):
+        for done, frame in enumerate(map(_on_the_local_clock, frames), 1):
             whole = replace(frame, clock_ms=end_ms_of(frame), last=True)
             self.rejected += len(embedded.play([whole]))
             progress("Scoring", done / len(frames))
@@ -47,3 +51,14 @@ class RecordedHost:
 
     def health(self) -> Health:
         return Health("live")
+
+
+def _on_the_local_clock(frame: Frame) -> Frame:
+    """The page shows this machine's time, in which a time with no date must read as written."""
+    if not is_undated(first_ms(frame)):
+        return frame
+    nominal = datetime.combine(NOMINAL_DAY, time(), UTC)
+    # A year on, the date is still plainly made up, and a report no longer holds it to UTC.
+    local = nominal.replace(year=nominal.year + 1, tzinfo=None).astimezone()
+    alone = Recording([frame], {RUN: end_ms_of(frame)})
+    return restaged(alone, RUN, to_ms(local) - to_ms(nominal)).frames[0]

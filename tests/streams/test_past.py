@@ -68,6 +68,16 @@ def test_the_last_rows_can_be_read_alone(past):
     assert [row["time"] for row in past.read("live", "p1", "minutes", 2)] == [at(10), at(11)]
 
 
+def test_each_version_of_influxdb_is_read_with_no_name_in_a_query(each_influx, faulty, tables):
+    with closing(InfluxWriter(each_influx.settings)) as writer:
+        writer.write(tables.rows("minutes"))
+    past = InfluxPast(each_influx.settings)
+    assert {stay.patient for stay in past.stays()} == {"p1", AWKWARD}
+    assert [len(past.read("live", AWKWARD, table)) for table in ("minutes", "gases")] == [3, 0]
+    assert faulty.asked
+    assert not any("neil" in query for query in faulty.asked)
+
+
 STAYS = [
     KeptStay("live", "Ash-104", ms(0), ms(100), ("Theatre 1", "ICU 07")),
     KeptStay("live", "birch-2", ms(50), ms(60), ("ICU 17",)),

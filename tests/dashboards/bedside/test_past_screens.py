@@ -73,16 +73,19 @@ def test_the_demo_plays_recordings_and_passes_over_the_time_between_them(open_sc
     sheet = tmp_path / "pump.csv"
     sheet.write_text("Time,SpO2,MAP\n" + "".join(f"09:{n:02},91,55\n" for n in range(5)))
     january = save(tmp_path / "a.jsonl", [infant()], pump(0, 3))
-    reading = "--patient", "march", "--date", "2027-03-01", "--timezone", "UTC"
-    with running("demo", january, sheet, *reading, "--port", "0", TMPDIR=str(tmp_path)) as demo:
+    arguments = january, sheet, "--patient", "undated", "--port", "0"
+    with running("demo", *arguments, TMPDIR=str(tmp_path), TZ="Asia/Tokyo") as demo:
         screen = open_screen(url := url_of(demo), "phone")
         expect(screen.page).to_have_title("Replay · oxywatch")
-        expect(screen.value("spo2_pct", screen.card("march"))).to_have_text("91")
-        expect(screen.card("p1")).to_have_count(0)
-        screen.page.get_by_role("slider").press("Home")
         expect(screen.card("p1")).to_be_visible()
+        expect(screen.page.get_by_role("button", name="Play")).to_be_visible()
+        expect(screen.card("undated")).to_have_count(0)
+        screen.page.get_by_role("slider").fill("3")
+        expect(screen.value("spo2_pct", screen.card("undated"))).to_have_text("91")
         with httpx.Client(base_url=url, trust_env=False) as client:
-            assert "need not be what sounded" in client.get("api/past/report?patient=p1").text
+            report = client.get("api/past/report?patient=undated&timezone=Asia/Tokyo").text
+            assert "need not be what sounded" in report
+            assert "<td>09:00</td>" in report
             note = {"type": "case", "patient": "new", "by": "AB", "admits": True, "fields": {}}
             assert "cannot be changed" in client.post("api/entries", json=note).text
         screen.page.goto("about:blank")

@@ -46,6 +46,7 @@ STORIES = {
         if each["patient"] == "low-flow-04"
     ],
     "gaps": lambda: operation("p1", (3, 10), (None, 12), (1, 10), (None, 5)),
+    "a row every 5 minutes": lambda: [infant(), *pump(0, 60, ci_l_min_m2=1.2)[::5]],
     "slips": lambda: [
         infant(),
         phase(0, "bypass"),
