@@ -68,6 +68,13 @@ def test_a_past_stay_is_found_reported_and_replayed(unit, desktop):
     expect(replay.get_by_role("button", name="Play")).to_be_focused()
     expect(page).to_have_title("oxywatch")
 
+    hide = "(value) => Object.defineProperty(document, 'hidden', { value, configurable: true })"
+    with replay.expect_event("requestfailed", lambda request: "api/updates" in request.url):
+        replay.evaluate(hide, True)
+    with replay.expect_request(lambda request: request.url.endswith("&speed=0")):
+        replay.evaluate(hide, False)
+    expect(replay).to_have_title("Replay · oxywatch")
+
 
 def test_the_demo_plays_recordings_and_passes_over_the_time_between_them(open_screen, tmp_path):
     sheet = tmp_path / "pump.csv"

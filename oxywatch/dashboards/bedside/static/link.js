@@ -97,7 +97,15 @@ export function wind(at, speed) {
 /** A connection can hang without ever failing, so silence alone counts as its loss. */
 export function watch(onChange) {
   listener = onChange;
+  let parked = false;
   setInterval(() => {
+    // A replay out of sight gives up its connection, since the live ward's tab shares the same six.
+    const wasParked = parked;
+    parked = document.hidden && state.ward?.playback;
+    if (parked || wasParked) {
+      state.heardAt = Date.now();
+      return parked ? source.close() : connect();
+    }
     const silent = Date.now() - state.heardAt > SILENCE_MS;
     if (silent) state.connected = false;
     const waitMs = source.readyState === EventSource.CLOSED ? RETRY_MS : SILENCE_MS;
