@@ -22,13 +22,16 @@ _ROUNDS = 2
 
 class Input(NamedTuple):
     name: str
+    patient: str
+    """Whose it is, unless it or `--patient` says."""
     read: Callable[[ReadOptions, FileIntake], None]
 
     @classmethod
     def of_file(cls, path: Path) -> "Input":
-        return cls(
-            str(path), lambda options, intake: reader_for(path, options)(path, options, intake)
-        )
+        def read(options: ReadOptions, intake: FileIntake) -> None:
+            reader_for(path, options)(path, options, intake)
+
+        return cls(str(path), path.stem[:MAX_NAME], read)
 
 
 class Found(NamedTuple):
@@ -45,8 +48,7 @@ def read_all(
             report("Reading", (at + fraction_done) / len(sources))
 
         report_source(0)
-        name = sources[at].name
-        patient = options.patient or Path(name).stem[:MAX_NAME]
+        name, patient = sources[at].name, options.patient or sources[at].patient
         return _read(
             sources[at], options, FileIntake(name, patient, report_source, Conventions(agreed))
         )

@@ -58,6 +58,11 @@ def read_grids(
         return [_text(text, path.stat().st_size, score, report)]
 
 
+def grid_of(rows: Iterable[Cells], score: HeaderScore) -> Grid:
+    """The table among rows that are already in memory, numbered as a file's lines would be."""
+    return _grid(enumerate(rows, 1), score, lambda line: None)
+
+
 def _text(file: TextIO, size: int, score: HeaderScore, report: Report) -> Grid:
     top = [line.removeprefix("\ufeff") for line in islice(file, _HEADER_WITHIN_LINES)]
     if any("\0" in line for line in top):
@@ -149,7 +154,7 @@ def _cell_text(cell: Any) -> str:
         # 0.75 is shown as 75%, unless the sign is escaped.
         scale = 1 if cell.number_format.endswith("\\%") else 100
         return f"{cell.value * scale:.10g}%"
-    return _text_of(cell.value)
+    return text_of(cell.value)
 
 
 def _parquet(path: Path, score: HeaderScore, report: Report) -> Grid:
@@ -159,7 +164,7 @@ def _parquet(path: Path, score: HeaderScore, report: Report) -> Grid:
     def rows(file: Any) -> Iterator[Cells]:
         yield tuple(file.schema_arrow.names)
         for batch in file.iter_batches(_REPORT_ROWS):
-            columns = [map(_text_of, column.to_pylist()) for column in batch.columns]
+            columns = [map(text_of, column.to_pylist()) for column in batch.columns]
             yield from zip(*columns, strict=True)
 
     try:
@@ -170,7 +175,7 @@ def _parquet(path: Path, score: HeaderScore, report: Report) -> Grid:
         raise InputError(f"not readable as Parquet: {error}") from error
 
 
-def _text_of(value: object) -> str:
+def text_of(value: object) -> str:
     if value is None:
         return ""
     if isinstance(value, float):

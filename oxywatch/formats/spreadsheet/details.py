@@ -1,6 +1,7 @@
 """What holds for a whole case: the size above the header, a date of birth, a perfusionist."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
@@ -64,15 +65,19 @@ def add_details(table: Sheet, patients: Mapping[str, Integers], intake: FileInta
     for column in (c for c in table.columns if not c.name and _is_for_grouping(c.label)):
         values = {}
         for patient, rows in patients.items():
-            values[patient] = dict.fromkeys(
-                filter(None, map(column.cells.__getitem__, rows.tolist()))
-            )
+            cells = Counter(filter(None, map(column.cells.__getitem__, rows.tolist())))
+            # Of one word's spellings, the commonest stands.
+            values[patient] = {_word(cell): cell for cell, _ in reversed(cells.most_common())}
             if len(values[patient]) > _MOST_VALUES:
                 break
         else:
             for patient in filter(values.get, values):
-                joined = " / ".join(map(without_point_zero, values[patient]))
-                intake.details[patient][column.label] = joined
+                spellings = sorted(map(without_point_zero, values[patient].values()))
+                intake.details[patient][column.label] = " / ".join(spellings)
+
+
+def _word(cell: str) -> str:
+    return key(cell) if cell[:1].isalpha() else cell
 
 
 def _is_for_grouping(label: str) -> bool:

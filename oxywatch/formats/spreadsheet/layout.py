@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, zip_longest
 from pathlib import Path
 from statistics import median_low
@@ -69,19 +70,24 @@ class Sheet:
 
 
 def read_tables(path: Path, names: ColumnMap, intake: FileIntake) -> list[Sheet]:
-    def header_score(cells: Cells) -> int:
-        found = {meaning.name for cell in cells if cell and (meaning := names.meaning(cell))}
-        found.discard("ignore")
-        if len(found) > 1:
-            # A block of the patient's details may have more names than the chart below it.
-            count = 2 if found <= _OF_A_TITLE else 1 + len(found)
-            return 1000 * count * (1 + bool(found.intersection(TIME_ROLES)))
-        # With no names to go by, the header is the first of the widest rows of words.
-        words = sum(cell[:1].isalpha() for cell in cells)
-        return min(words, 999) if words > 1 else 0
+    score, encoding = partial(header_score, names), names.options.text_encoding
+    grids = read_grids(path, score, encoding, lambda done: intake.report(done / 2))
+    return tables_in(grids, names, intake)
 
-    encoding = names.options.text_encoding
-    grids = read_grids(path, header_score, encoding, lambda done: intake.report(done / 2))
+
+def header_score(names: ColumnMap, cells: Cells) -> int:
+    found = {meaning.name for cell in cells if cell and (meaning := names.meaning(cell))}
+    found.discard("ignore")
+    if len(found) > 1:
+        # A block of the patient's details may have more names than the chart below it.
+        count = 2 if found <= _OF_A_TITLE else 1 + len(found)
+        return 1000 * count * (1 + bool(found.intersection(TIME_ROLES)))
+    # With no names to go by, the header is the first of the widest rows of words.
+    words = sum(cell[:1].isalpha() for cell in cells)
+    return min(words, 999) if words > 1 else 0
+
+
+def tables_in(grids: Sequence[Grid], names: ColumnMap, intake: FileIntake) -> list[Sheet]:
     for grid in grids:
         if grid.sheet and not grid.header:
             intake.skip("sheets", grid.sheet, count_values(chain.from_iterable(grid.title)))
@@ -90,7 +96,7 @@ def read_tables(path: Path, names: ColumnMap, intake: FileIntake) -> list[Sheet]
     grids = [grid for grid in grids if grid.header]
     tables = []
     for grid in grids:
-        with intake.within(f"{path}[{grid.sheet}]" if len(grids) > 1 else intake.source):
+        with intake.within(f"{intake.source}[{grid.sheet}]" if len(grids) > 1 else intake.source):
             tables.append(_table(grid, names, intake))
     return tables
 

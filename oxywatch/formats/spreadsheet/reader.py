@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from oxywatch.errors import InputError
 from oxywatch.formats.files.file_intake import FileIntake
+from oxywatch.formats.files.grids import Cells, grid_of
 from oxywatch.formats.files.options import ReadOptions
 from oxywatch.formats.files.patient_choice import chosen
 from oxywatch.formats.spreadsheet.chart import WORD_ROLES, TimedSheet
@@ -16,7 +18,7 @@ from oxywatch.formats.spreadsheet.column_map import ColumnMap
 from oxywatch.formats.spreadsheet.comments import said_in
 from oxywatch.formats.spreadsheet.details import add_details, add_stated_cases
 from oxywatch.formats.spreadsheet.event_rows import add_event_rows
-from oxywatch.formats.spreadsheet.layout import Sheet, read_tables
+from oxywatch.formats.spreadsheet.layout import Sheet, header_score, read_tables, tables_in
 from oxywatch.formats.spreadsheet.look_alikes import refuse_airway_as_artery
 from oxywatch.formats.spreadsheet.measures import read_numbers, to_measures
 from oxywatch.formats.spreadsheet.row_times import (
@@ -36,19 +38,40 @@ _DRAFT = "--map says what columns hold, and `oxywatch draft-map` writes one to e
 
 def read(path: Path, options: ReadOptions, intake: FileIntake) -> None:
     names = ColumnMap(options)
-    add_tables(read_tables(path, names, intake), names, intake)
+    _add_tables(read_tables(path, names, intake), names, intake)
 
 
-def add_tables(tables: Sequence[Sheet], names: ColumnMap, intake: FileIntake) -> None:
+def read_rows(rows: Sequence[Cells], options: ReadOptions, intake: FileIntake) -> None:
+    """A table that is no file, such as a DataFrame, with its header."""
+    names = ColumnMap(options)
+    _add_tables(_tables_of(rows, names, intake), names, intake)
+
+
+def place_rows(rows: Sequence[Cells], options: ReadOptions, intake: FileIntake) -> Tab:
+    """Whose each row of such a table is, and when."""
+    names = ColumnMap(options)
+    (table,) = _usable(_tables_of(rows, names, intake), intake)
+    return _placed(table, names.options, intake)
+
+
+def _tables_of(rows: Sequence[Cells], names: ColumnMap, intake: FileIntake) -> list[Sheet]:
+    return tables_in([grid_of(rows, partial(header_score, names))], names, intake)
+
+
+def _placed(table: Sheet, options: ReadOptions, intake: FileIntake) -> Tab:
+    owners = patient_column(table)
+    patients = rows_by_patient(table, owners, intake)
+    time_ms = read_row_times(table, time_columns(table), patients, options, intake)
+    return Tab(table, patients, owners is not None, time_ms)
+
+
+def _add_tables(tables: Sequence[Sheet], names: ColumnMap, intake: FileIntake) -> None:
     """In a workbook of several cases, a tab that cannot be read costs only itself."""
     failures: list[str] = []
     tabs = []
     for table in _usable(tables, intake):
         with _reading(table, failures, intake):
-            owners = patient_column(table)
-            patients = rows_by_patient(table, owners, intake)
-            time_ms = read_row_times(table, time_columns(table), patients, names.options, intake)
-            tabs.append(Tab(table, patients, owners is not None, time_ms))
+            tabs.append(_placed(table, names.options, intake))
     several = len(tabs) > 1 and hold_several_cases(tabs)
     for tab in _as_cases(tabs, names.options, intake) if several else _as_one(tabs, intake):
         with _reading(tab.table, failures, intake):
