@@ -1,8 +1,9 @@
 """What the cells of a joined column mean. A cell is read in the light of its whole column."""
 
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Literal
 
 from oxywatch.errors import InputError
@@ -18,10 +19,13 @@ _NOT_YET = re.compile(
 _NO = ("no", "n", "false", "none", "nil", "absent", "nein", "non")
 _YES = ("yes", "y", "true", "present", "ja", "oui")
 _ANSWERS = dict.fromkeys(_NO, "no") | dict.fromkeys(_YES, "yes")
+_YES_OR_NO = {"yes": 1.0, "1": 1.0, "no": 0.0, "0": 0.0}
 _ROMAN = {"i": "1", "ii": "2", "iii": "3", "iv": "4", "v": "5"}
 _STAGE = re.compile(r"(?:(?:aki|kdigo|akin|stat|rachs|stage|grade|class|category|cat) ?)*(\w+)")
 _INITIALS = re.compile(r"[a-z]{1,3}")
-_STAFF = re.compile(r"perfusionist|surgeon|an(a)?esth|initials|staff|operator|consultant|team")
+_STAFF = re.compile(
+    r"perfusionist|surgeon|ana?esthe(tist|siol)|initials|staff|operator|consultant|team"
+)
 _DURATION = re.compile(r"day|hour|stay|\blos\b")
 _CODE = re.compile(r"0\d+|\d{6,}")
 """Such as a staff or record number."""
@@ -35,10 +39,8 @@ def as_number(cell: str) -> float | None:
 
 def tidy(name: str, cells: Sequence[str], separator: str = "") -> list[str]:
     """One spelling for each answer, number and word, and "" for what is not known."""
-    spellings: dict[str, str] = {}
-    for cell in cells:
-        spellings.setdefault(cell.casefold(), cell)
-    counts = Counter(cell.casefold() for cell in cells)
+    words = [_folded(cell) for cell in cells]
+    counts, spellings = Counter(words), dict(zip(words[::-1], cells[::-1], strict=True))
     known = [word for word in counts if not _is_unknown(word)]
     mark = decimal_mark(known, separator)
     read = {word: answer for word in known if (answer := _answer(word, name.casefold(), mark))}
@@ -48,13 +50,13 @@ def tidy(name: str, cells: Sequence[str], separator: str = "") -> list[str]:
     if any(map(_INITIALS.fullmatch, others)) and "yes" not in read.values():
         read = {word: answer for word, answer in read.items() if not _INITIALS.fullmatch(word)}
     mostly_read = 2 * sum(counts[word] for word in read) > sum(counts[word] for word in known)
-    if _STAFF.search(name.casefold()) or (known and not mostly_read):
+    if _is_staff(name, counts) or (known and not mostly_read):
         read = {word: answer for word, answer in read.items() if word[0].isdigit()}
         known += ["na", "nd"]
-    if any((as_number(answer) or 0) > 1 for answer in read.values()):
+    if kind_of(name, (read[word] for word in words if word in read)) in ("stage", "amount"):
         read = {word: "0" if answer == "no" else answer for word, answer in read.items()}
     meanings = {word: read.get(word) or spellings.get(word, "") for word in known}
-    return [meanings.get(cell.casefold(), "") for cell in cells]
+    return [meanings.get(word, "") for word in words]
 
 
 def kind_of(name: str, cells: Iterable[str]) -> Kind:
@@ -62,10 +64,10 @@ def kind_of(name: str, cells: Iterable[str]) -> Kind:
     counts = Counter(cells)
     numbers = {cell: n for cell in counts if (n := as_number(cell)) is not None}
     answered = sum(counts[cell] for cell in {*numbers, "yes", "no"})
-    named = _STAFF.search(name.casefold()) or any(map(_CODE.fullmatch, numbers))
+    named = _is_staff(name, counts) or any(map(_CODE.fullmatch, numbers))
     if named or 2 * answered <= counts.total():
         return "text"
-    if set(numbers.values()) <= {0, 1}:
+    if counts["yes"] >= sum(counts[cell] for cell, n in numbers.items() if n not in (0, 1)):
         return "yes_no"
     staged = all(number in STAGES for number in numbers.values())
     return "stage" if staged and not is_duration(name) else "amount"
@@ -77,9 +79,16 @@ def is_duration(name: str) -> bool:
 
 def value_of(cell: str, kind: Kind) -> float | None:
     """None for a cell that does not fit its column. Yes is 1, and no is 0."""
-    return (
-        {"yes": 1.0, "no": 0.0}.get(cell, as_number(cell)) if kind == "yes_no" else as_number(cell)
-    )
+    return _YES_OR_NO.get(cell) if kind == "yes_no" else as_number(cell)
+
+
+def _is_staff(name: str, words: Container[str]) -> bool:
+    return bool(_STAFF.search(name.casefold())) and "yes" not in words and "no" not in words
+
+
+def _folded(cell: str) -> str:
+    """Equal for "JS" and "J.S.", and however an accent was encoded."""
+    return re.sub(r"(?<=[a-z])\.", "", unicodedata.normalize("NFKC", cell).casefold())
 
 
 def _is_unknown(word: str) -> bool:

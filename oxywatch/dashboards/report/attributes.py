@@ -18,6 +18,7 @@ from oxywatch.settings import load_settings
 
 MAX_BYTES = 20_000_000
 _KEYS = ("patient", "patient_id", "patientid", "record_id", "recordid", "case", "case_id", "id")
+_TOTALS = ("total", "totals", "sum", "mean", "median", "average")
 
 Cells = dict[str, str]
 
@@ -187,7 +188,9 @@ def _rows(grid: Grid, key_column: str) -> Iterator[tuple[str, str, Cells]]:
             raise InputError(f"the quotation mark on {place} is never closed")
         row = dict.fromkeys(filter(None, header), "")
         row |= {n: " ".join(cell.split()) for n, cell in zip(header, cells, strict=False) if n}
-        if patient := row.pop(key):
+        if (patient := row.pop(key)).casefold().rstrip(":") in _TOTALS:
+            continue
+        if patient:
             yield place, record_number(patient), row
         elif any(row.values()):
             raise InputError(f"{place} has no {key}; name the patient or delete the line")

@@ -4,7 +4,7 @@ import operator
 import re
 from collections.abc import Sequence
 
-from oxywatch.dashboards.report.answers import as_number
+from oxywatch.dashboards.report.answers import value_of
 from oxywatch.dashboards.report.attributes import Joined, column_key, find_column
 from oxywatch.errors import InputError
 
@@ -43,15 +43,13 @@ def outcomes_of(joined: Joined, outcome: str) -> dict[str, bool]:
     column, cut = _parts(outcome, joined.columns)
     if not (cells := joined.cells(column)):
         raise InputError(f"no recorded case has a value of {column}; check the patients' names")
-    if joined.kind(column) == "text" or (joined.kind(column) == "amount" and not cut):
+    if (kind := joined.kind(column)) == "text" or (kind == "amount" and not cut):
         raise InputError(
             f"{column} holds {next(iter(cells.values()))[:40]!r}; an outcome is yes, no, or a "
             f'stage from 0 to 5, or a number with a cut, as in --outcome "{column}>7"'
         )
     had, limit = (_COMPARISONS[cut[2]], float(cut[3])) if cut else (operator.gt, 0)
-    # "Yes" among stages is above 0, but says nothing of any other cut.
-    words = {} if cut else {"yes": 1.0, "no": 0.0}
-    values = {patient: words.get(cell, as_number(cell)) for patient, cell in cells.items()}
+    values = {patient: value_of(cell, kind) for patient, cell in cells.items()}
     return {patient: had(value, limit) for patient, value in values.items() if value is not None}
 
 

@@ -124,6 +124,6 @@ def _subjects(
     if kept and (left_out := len(outcomes) - len(kept)):
         notes.append(
             f"Cases left out of the search for a target, with under {LEAST_COVERAGE:.0%} of "
-            f"bypass assessed: {left_out}"
+            f"any bypass assessed: {left_out}"
         )
     return kept

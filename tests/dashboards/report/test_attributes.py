@@ -16,7 +16,7 @@ def read(tmp_path, text, **options):
 @pytest.mark.parametrize(
     "text",
     [
-        "patient,STAT,AKI,creatinine\np1,4,yes,1.5\np2,2,no,\n",
+        "patient,STAT,AKI,creatinine\np1,4,yes,1.5\np2,2,no,\nTotal,6,1,\n",
         "\ufeffsep=;\r\nPatient ID;STAT;AKI;creatinine\r\np1;4,0;Y;1,5\r\n;;;\r\np2;2;N;n/a\r\n",
         "January audit\n\nSTAT\tpatient\tAKI\tcreatinine\t\n4\tp1 \tTRUE\t1.50\n2\tp2\tfalse",
         'patient, STAT, AKI, creatinine\np1, 4, Yes, "1,5"\npatient,STAT,AKI,creatinine\np2,2,No,-',
@@ -56,6 +56,9 @@ def test_a_doubtful_table_is_refused_with_its_cause(tmp_path, text, cause):
         ("ICU days", "1|2|3", "1|2|3", "amount"),
         ("Perfusionist", "NA|N|n|Y|n/a", "NA|N|N|Y|", "text"),
         ("Pump run by", "NA|N|N|N|JS", "NA|N|N|N|JS", "text"),
+        ("Surgeon", "JS|J.S.|José|Jose\u0301", "JS|JS|José|José", "text"),
+        ("AKI", "yes|no|yes|2", "yes|no|yes|2", "yes_no"),
+        ("Surgeon called back", "Yes|No|N|NA", "yes|no|no|", "yes_no"),
         ("Badge", "0042|0107", "0042|0107", "text"),
     ],
 )
