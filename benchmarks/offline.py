@@ -18,6 +18,7 @@ from oxywatch.replay.event_files import write_events
 from oxywatch.replay.simulation.scenario_file import Ards, Glenn, Operation, Scenario
 from oxywatch.replay.simulation.scenarios import DEFAULT_START, simulate
 
+TEN_PROFILES = ("--do2i", "260,280,310,340,400", "--delay", "1,4")
 CHILD = {"age_days": 180, "weight_kg": 7, "height_cm": 65, "circulation": "biventricular"}
 GAS = {"site": "arterial", "ph": 7.38, "po2_mmhg": 85, "pco2_mmhg": 42, "fio2": 0.4}
 VITALS = {
@@ -46,6 +47,7 @@ def measure_score(report: Report, folder: Path, repeats: int, scale: float) -> N
 
     scoring: dict[str, list[float]] = {name: [] for name in files}
     parsing: dict[str, list[float]] = {"1 Hz": [], "operations × 10": []}
+    tuning: list[float] = []
     out = ("--out", folder / "tables")
     with new_process() as process:
         process.submit(command_cpu_s, ("score", ward, *out), ("score", few, *out)).result()
@@ -55,12 +57,15 @@ def measure_score(report: Report, folder: Path, repeats: int, scale: float) -> N
                 scoring[name].append(job.result())
                 if name in parsing:
                     parsing[name].append(process.submit(_parsing_cpu_s, file).result())
+            tune = ("tune", files["operations"], *TEN_PROFILES, *out)
+            tuning.append(process.submit(command_cpu_s, tune, ("score", few, *out)).result())
     for name, most in (("1 Hz", 4), ("operations × 10", 25)):
         report.figure(f"score, {name}: CPU s", scoring[name])
         report.figure("  to json.loads", ratios(scoring[name], parsing[name]), at_most=most)
     for name in ("operations", "stays"):
         growth = ratios(scoring[f"{name} × 10"], scoring[name])
         report.figure(f"score, {name} × 10 to {name}", growth, at_most=12)
+    report.figure("tune, ten profiles, to score", ratios(tuning, scoring["operations"]), at_most=3)
 
 
 def _parsing_cpu_s(file: Path) -> float:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -14,6 +15,7 @@ _UNAPPROVED = 'approved_by = ""'
 _HEADING = (
     "# Written by `oxywatch tune`. It cannot go live until `approved_by` names who approved it."
 )
+_shipped = cache(load_profile)
 
 
 def file_name(candidate: Candidate) -> str:
@@ -57,7 +59,7 @@ def _lines(profile: Profile) -> Iterable[str]:
         if (value := getattr(profile, name)) is not None:
             yield f"{name} = {as_toml(value)}"
     yield _UNAPPROVED
-    for rule, shipped in load_profile().rules.items():
+    for rule, shipped in _shipped().rules.items():
         own = msgspec.structs.asdict(profile.rules[rule])
         changed = {name for name, value in own.items() if value != getattr(shipped, name)}
         if "limit" in changed:

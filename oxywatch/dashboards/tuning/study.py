@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from oxywatch.dashboards.report.attributes import Joined
 from oxywatch.dashboards.tuning import comparison
 from oxywatch.dashboards.tuning.candidates import Candidate, weakenings
-from oxywatch.dashboards.tuning.choice import Choice, choose
+from oxywatch.dashboards.tuning.choice import Recommendation, choose
 from oxywatch.dashboards.tuning.outcome import outcomes_of
 from oxywatch.dashboards.tuning.own_target import words
 from oxywatch.dashboards.tuning.own_target.analysis import OwnTarget, StudiedCase, analyse
@@ -49,7 +49,7 @@ class TuningStudy:
     """By set: how well the length of a case tells the outcome, which a profile should beat."""
     notes: list[str]
     rejected: int
-    choice: Choice | None
+    choice: Recommendation | None
     own_target: OwnTarget | None
     """None without an outcome, or without a case on bypass."""
 
