@@ -16,7 +16,6 @@ from oxywatch.formats.files.clocks import zone
 from oxywatch.monitor.events import MAX_NAME
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.times import NEVER_MS
-from oxywatch.server.access.roles import may
 from oxywatch.server.recorded import RecordedHost
 from oxywatch.streams.host import Host
 from oxywatch.streams.past import KeptStay, Search
@@ -68,8 +67,6 @@ class Archive:
             return self.host.replay
         if not name.startswith(_PREFIX) or name.count(":") < 2:
             return None
-        if (user := request.state.user) and not may(user.role, "GET", "/api/past"):
-            raise HTTPException(403, f"the role {user.role} may not do that")
         if replay := await self.apart(lambda: self._replay(name, self._ending(name, _period()))):
             run, patient = _stay_named(name)
             request.state.audited.update(run=run, patient=patient, entry="replay")

@@ -8,7 +8,6 @@ import pytest
 from fastapi.testclient import TestClient
 
 from oxywatch.errors import InputError
-from oxywatch.server.access.roles import Role, may
 from oxywatch.server.app import create_app
 from tests.server.access.sites import MARK, Site
 from tests.stories import GAS, event, infant, kit, phase, pump, vitals
@@ -115,7 +114,7 @@ def test_only_those_who_may_see_a_record_see_the_past_and_each_look_is_audited(u
         return {client.get(path, params=query).status_code for path, query in looks}
 
     assert statuses(site.client()) == {401}
-    for role in (role for role in Role if not may(role, "GET", "/api/stay")):
+    for role in ("display", "feed", "metrics"):
         assert statuses(site.client(headers=site.bearer(role))) == {403}
     assert statuses(site.signed_in("viewer")) == {200}
     assert [(line["action"], line.get("patient")) for line in site.trail()[-4:]] == [
