@@ -14,6 +14,7 @@ MINUTE = {"table": "minutes", "run": "live", "time": "2027-01-04T08:00:00Z"}
 
 @pytest.mark.parametrize("late", ["write", "delete"])
 def test_the_next_store_puts_the_last_revision_back(kafka, influx, faulty, deployment, late):
+    faulty.answers_as = "2.7"
     topics = open_topics(kafka.settings, OUTPUT_ROLES)
 
     def publish(revision, patients=("p1",), **values):

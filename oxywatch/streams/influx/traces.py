@@ -17,7 +17,7 @@ MEASUREMENT = "oxywatch_writes"
 """It names no patient."""
 
 
-class Trace(NamedTuple):
+class RequestTrace(NamedTuple):
     source: str
     turn_ns: int
     request: int
@@ -25,7 +25,7 @@ class Trace(NamedTuple):
     checked: bool
 
 
-class Turn:
+class StoreTurn:
     def __init__(self) -> None:
         self.start_ns = time.time_ns()
         self.notes: Mapping[str, str] = {}
@@ -46,7 +46,7 @@ class Turn:
         return PointFilter(MEASUREMENT, [("kind", "check")], (self.start_ns, self.start_ns))
 
 
-def read_traces(client: InfluxClient, days: int) -> list[Trace]:
+def read_traces(client: InfluxClient, days: int) -> list[RequestTrace]:
     [points] = client.query([f'SELECT * FROM "{MEASUREMENT}" WHERE time > now() - {days}d'], {})
     checked = {
         (p["source"], p["time"]): p["done"]
@@ -54,13 +54,13 @@ def read_traces(client: InfluxClient, days: int) -> list[Trace]:
         if "done" in p and p["done"] == p.get("begun")
     }
     return [
-        Trace(*key, p["request"], p["note"], checked.get(key) == p["request"])
+        RequestTrace(*key, p["request"], p["note"], checked.get(key) == p["request"])
         for p in points
         if p["kind"] == "trace" and (key := (p["source"], p["time"]))
     ]
 
 
-def check_lines(traces: Iterable[Trace], step: str) -> list[str]:
+def check_lines(traces: Iterable[RequestTrace], step: str) -> list[str]:
     """A check is `begun` and then `done`, so that a DELETE which lands in between undoes it."""
     return [_line("check", t.source, f"{step}={t.request}i", t.turn_ns) for t in traces]
 

@@ -9,7 +9,7 @@ from oxywatch.monitor.columns import Row
 from oxywatch.settings import Settings
 from oxywatch.streams.influx.client import InfluxClient, InfluxError, PointFilter, RefusedQueryError
 from oxywatch.streams.influx.line_protocol import OPEN, Key, key, line
-from oxywatch.streams.influx.traces import Turn
+from oxywatch.streams.influx.traces import StoreTurn
 
 _LINES_A_REQUEST = 2_000
 _SERIES_A_QUERY = 100
@@ -28,7 +28,7 @@ _logger = logging.getLogger(__name__)
 class InfluxWriter:
     def __init__(self, settings: Settings) -> None:
         self.client = InfluxClient(settings, _TIMEOUT_S)
-        self.turn = Turn()
+        self.turn = StoreTurn()
         self._warned = False
 
     def close(self) -> None:

@@ -29,13 +29,13 @@ _PAUSE_S = 0.005
 """Between steps of filling in, so that new rows and the page's requests come first."""
 
 
-class _Label(msgspec.Struct, gc=False):
+class _RowLabel(msgspec.Struct, gc=False):
     table: str
     run: str = ""
     patient: str = ""
 
 
-_LABELS = msgspec.json.Decoder(list[_Label])
+_LABELS = msgspec.json.Decoder(list[_RowLabel])
 
 
 @dataclass(slots=True)

@@ -12,7 +12,7 @@ from oxywatch.monitor.columns import Row
 from oxywatch.settings import Settings
 from oxywatch.streams.influx.client import RefusedQueryError
 from oxywatch.streams.influx.line_protocol import Key, key
-from oxywatch.streams.influx.traces import Trace, Turn, check_lines, read_traces
+from oxywatch.streams.influx.traces import RequestTrace, StoreTurn, check_lines, read_traces
 from oxywatch.streams.influx.writer import InfluxWriter
 from oxywatch.streams.kafka.bookmarks import place
 from oxywatch.streams.kafka.connection import client_options
@@ -23,7 +23,7 @@ from oxywatch.streams.kafka.outputs import Latest, new_rows
 from oxywatch.streams.kafka.topics import Topics
 
 
-class _Span(msgspec.Struct, frozen=True):
+class _OffsetSpan(msgspec.Struct, frozen=True):
     """A trace's note: the offsets whose rows may have been written since the last commit."""
 
     topic_id: str
@@ -40,11 +40,11 @@ class TracedWriter:
         self._reader = LogReader(client_options(settings))
         self._days = settings.retention_days + 2
         self._topic_ids = {topic.name: topic.id for topic in topics.values()}
-        self._spans: dict[TopicPartition, _Span] = {}
-        self._seen: set[Trace] = set()
+        self._spans: dict[TopicPartition, _OffsetSpan] = {}
+        self._seen: set[RequestTrace] = set()
 
     def begin_turn(self) -> None:
-        self._writer.turn, self._spans = Turn(), {}
+        self._writer.turn, self._spans = StoreTurn(), {}
 
     def committed(self) -> None:
         """A commit shows that no other store has had these partitions meanwhile."""
@@ -81,7 +81,7 @@ class TracedWriter:
                 await asyncio.to_thread(write, check_lines(spans, "done"))
 
     async def _write_newest(
-        self, tp: TopicPartition, first: _Span, stop: int, stored_until: int
+        self, tp: TopicPartition, first: _OffsetSpan, stop: int, stored_until: int
     ) -> None:
         await self._erasures.refresh()
         latest = dict(first.latest_before)
@@ -103,21 +103,27 @@ class TracedWriter:
 
     def _cover(self, spans: Mapping[TopicPartition, tuple[int, int, Latest]]) -> None:
         for tp, (start, stop, latest) in spans.items():
-            new = _Span(self._topic_ids[tp.topic], start, stop, latest)
+            new = _OffsetSpan(self._topic_ids[tp.topic], start, stop, latest)
             old = self._spans.get(tp, new)
             first = old if old.start <= start else new
             self._spans[tp] = msgspec.structs.replace(first, stop=max(stop, old.stop))
         notes = {place(*tp): msgspec.json.encode(self._spans[tp]).decode() for tp in spans}
         self._writer.turn.notes = notes
 
-    async def _traces(self) -> list[Trace]:
+    async def _traces(self) -> list[RequestTrace]:
         try:
             return await asyncio.to_thread(read_traces, self._writer.client, self._days)
         except RefusedQueryError:
             return []
 
-    def _spans_of(self, tp: TopicPartition, traces: list[Trace]) -> dict[Trace, _Span]:
-        own = {t: msgspec.json.decode(t.note, type=_Span) for t in traces if t.source == place(*tp)}
+    def _spans_of(
+        self, tp: TopicPartition, traces: list[RequestTrace]
+    ) -> dict[RequestTrace, _OffsetSpan]:
+        own = {
+            t: msgspec.json.decode(t.note, type=_OffsetSpan)
+            for t in traces
+            if t.source == place(*tp)
+        }
         return {t: span for t, span in own.items() if span.topic_id == self._topic_ids[tp.topic]}
 
 

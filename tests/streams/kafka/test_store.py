@@ -79,7 +79,8 @@ def test_older_rows_from_a_cut_off_worker_are_ignored_even_after_a_restart(rig):
     asyncio.run(story())
 
 
-def test_a_write_that_is_applied_after_its_timeout_is_undone(rig, faulty, monkeypatch):
+@pytest.mark.parametrize("each_influx", ["2.7", "3.10"], indirect=True)
+def test_a_write_that_is_applied_after_its_timeout_is_undone(rig, each_influx, faulty, monkeypatch):
     monkeypatch.setattr("oxywatch.streams.influx.writer._TIMEOUT_S", 2)
 
     def checked():
