@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
 import msgspec
+from msgspec.json import decode
 
 from oxywatch.monitor.chart.cases import Case
 from oxywatch.monitor.chart.chart import Chart
@@ -11,6 +12,7 @@ from oxywatch.monitor.columns import Row
 from oxywatch.monitor.events import OF_THE_ENTRY, REQUIRED_FIELD, Event
 from oxywatch.monitor.rows import CaseRow, Cells, EventRow
 from oxywatch.monitor.signals import SIGNALS
+from oxywatch.monitor.times import parse_ms
 
 RELEASED, RESUMED, CLOCK_SET_BACK = "released", "resumed", "clock_set_back"
 """What the monitor may say of itself. After the first, it holds nothing of what came before."""
@@ -19,6 +21,15 @@ RELEASED, RESUMED, CLOCK_SET_BACK = "released", "resumed", "clock_set_back"
 def in_force(events: Iterable[Row]) -> list[Row]:
     """Those rows of the trail that still stand, as if there had been no slip."""
     return [row for row in events if "replaced_by" not in row and row["kind"] != "withdrawal"]
+
+
+def case_events(rows: Iterable[Row]) -> list[Event]:
+    """The standing `case` events, from their rows. Those of format 1 do not hold enough."""
+    return [
+        Event("case", parse_ms(row["time"]), parse_ms(row["received"]), decode(row["fields"]))
+        for row in in_force(rows)
+        if row["kind"] == "case" and "fields" in row
+    ]
 
 
 def enter(

@@ -23,6 +23,7 @@ from oxywatch.models.garix.whatif import Plan
 from oxywatch.monitor.kit import Kit
 from oxywatch.server.access.policy import author_of
 from oxywatch.server.entries import BedsideEntry, submit_entry
+from oxywatch.server.own_limits import profile_limits, profile_of
 from oxywatch.server.past import Archive, past_api
 from oxywatch.streams.host import Host
 from oxywatch.streams.skipped_codes import SkippedCode
@@ -126,15 +127,22 @@ def page_api(host: Host, kit: Kit, stopping: threading.Event) -> APIRouter:
         """The PaO2 that the last arterial gas's lung would give at other FiO2s."""
         return outlook.titration(viewed.bed(patient).vq)
 
+    @api.get("/limits")
+    def get_limits(patient: str) -> dict[str, float]:
+        """By rule, the profile's limit for this patient, which holds unless they have their own."""
+        case = _Viewed(board, host.run).bed(patient).case
+        trail = host.rows.read(host.run, patient, "events")
+        return profile_limits(case, trail, profile_of(case, kit), host.now_ms())
+
     @api.post("/entries", status_code=204)
     def post_entry(entry: BedsideEntry, request: Request) -> None:
         """Records one event with its author, and answers once it is durable.
 
-        409 challenges a weight, 422 names what is unfit, and 503 means that it may not be stored.
+        409 challenges a slip, 422 names what is unfit, and 503 means that it may not be stored.
         """
         entry.by = author_of(request, entry.by)
         request.state.audited.update(patient=entry.patient, entry=entry.type)
-        submit_entry(entry, board.bed(host.run, entry.patient), host, kit)
+        submit_entry(entry, host, board, kit)
 
     return api
 

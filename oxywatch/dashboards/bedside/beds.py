@@ -32,6 +32,8 @@ class Bed:
     case: Row
     phase: str
     phase_declared_ms: int | None
+    phase_began_ms: int | None
+    """Declaring the phase that already holds does not move it."""
     clamped: bool
     """Whether the cross-clamp is on, as its timer has it."""
     timers: dict[str, DatedValue]
@@ -101,6 +103,7 @@ def read_bed(store: Rows, run: str, patient: str, version: int, now_ms: int) -> 
         case=_last(cases) or {},
         phase=now.phase,
         phase_declared_ms=now.declared_ms,
+        phase_began_ms=now.began_ms,
         clamped=now.clamped,
         timers=now.timers,
         last_ms=last_ms,

@@ -24,6 +24,7 @@ class Standing(NamedTuple):
     phase: str
     declared_ms: int | None
     """None where the phase was inferred."""
+    began_ms: int | None
     clamped: bool
     changes_ms: int | None
     """When the phase will run out, if nothing more is heard."""
@@ -45,7 +46,31 @@ def standing(minutes: Sequence[Row], events: Sequence[Row], now_ms: int) -> Stan
     clamped = span.pumping and len(timeline.clamp_changes_ms(span.run_start)) % 2 == 1
     later_ms = (each.start * MINUTE_MS for each in timeline.spans if each.start > now)
     timers = _timers(minutes, timeline, now) if span.pumping else {}
-    return Standing(span.phase, declared_ms, clamped, next(later_ms, None), timers)
+    began_ms = _began_ms([each for each in timeline.spans if each.start <= now], minutes, declared)
+    return Standing(span.phase, declared_ms, began_ms, clamped, next(later_ms, None), timers)
+
+
+def _began_ms(
+    spans: Sequence[Span], minutes: Sequence[Row], declared: Sequence[tuple[int, str]]
+) -> int | None:
+    """When the last span's phase was first declared, unless an earlier minute had shown it."""
+    span = spans[-1]
+    own = list(takewhile(lambda each: each.phase == span.phase, reversed(spans)))
+    taps_ms = [ms for ms, _ in takewhile(lambda each: each[1] == span.phase, reversed(declared))]
+    if len(own) < len(spans):
+        earliest = seen = own[-1].start
+    elif not minutes:
+        return min(taps_ms, default=None)
+    else:
+        same = list(takewhile(lambda row: row["phase"] == span.phase, reversed(minutes)))
+        earliest, seen = span.run_start, _minute(same[-1])
+        if len(same) < len(minutes):
+            earliest = _minute(minutes[-len(same) - 1]) + 1
+        elif minutes[-1].get("bypass_min", 0) == minutes[-1].get("run_min"):
+            seen = span.run_start  # which may be before the rows that were read
+    return min(
+        (ms for ms in taps_ms if earliest <= ms // MINUTE_MS <= seen), default=seen * MINUTE_MS
+    )
 
 
 def _timers(minutes: Sequence[Row], timeline: Timeline, now: int) -> dict[str, DatedValue]:

@@ -49,7 +49,7 @@ def test_a_norwood_from_a_mistyped_weight_to_an_undeclared_stop(unit, screen):
     expect(screen.value("do2i")).to_have_text("451")
     expect(screen.panel("timers")).to_contain_text("Below target 0 of 10 min")
     expect(screen.panel("audit")).to_contain_text(
-        re.compile(r"weight_kg 3.2 \(was 32\).*screen showed.*DO2i 131\)perfusionist")
+        re.compile(r"Weight 3.2 kg \(was 32 kg\).*screen showed.*DO2i 131\)perfusionist")
     )
 
     flowing(10, 12, 0.6, 34)
@@ -110,7 +110,7 @@ def test_a_glenn_desaturates_at_three_and_the_model_waits_for_an_svc_gas(unit, s
     for text in (score["inputs"], "thrombosis", "Fitted to simulation only"):
         expect(screen.panel("glenn")).to_contain_text(text)
 
-    screen.tap("Withdraw")
+    screen.tap("Withdraw", screen.panel("gases"))
     screen.submit("Withdraw", reason="another child's sample")
     expect(screen.panel("glenn").locator(".bar")).to_have_count(0)
     unit.send(event("gas", night + 5, fio2=0.3, **GAS))

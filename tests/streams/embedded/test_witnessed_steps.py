@@ -56,7 +56,7 @@ class Unit:
 
     def enter(self, kind, **fields):
         entry = BedsideEntry(type=kind, patient="p1", by="nurse", fields=fields)
-        submit_entry(entry, self.bed(), self.host, with_spo2_limit(90))
+        submit_entry(entry, self.host, Board(self.host), with_spo2_limit(90))
 
     def bed(self):
         ward = Board(self.host).ward("live")

@@ -18,7 +18,7 @@ const estimated = (bed) => bed.venous && !onPump(bed);
 export function card(bed, shared) {
   const [worst] = bed.alerts;
   const [name, facts] = [bedName(bed), dotted(caseFacts(bed), bed.case.bed && bed.patient)];
-  const since = bed.phase_declared_ms && duration(now() - bed.phase_declared_ms);
+  const since = bed.phase_declared_ms && duration(now() - bed.phase_began_ms);
   return h("article.bed", { key: bed.patient, "data-patient": bed.patient, class: worst && !worst.end && worst.priority },
     h("a.head", { href: !isDisplay() && address(bed.patient), title: dotted(name, facts) },
       h("h2", { class: name.length > LONG_NAME && "long" }, name),

@@ -1,33 +1,19 @@
 // What can be entered at the bedside. Each becomes an event with its author.
 
-import { choice, enter, field, openForm } from "./dialog.js";
-import { now, state } from "./link.js";
-import { CIRCULATIONS, MINUTE_MS, PHASES, SITES, bedName, clock, number, title } from "./words.js";
+import { choice, field, openForm } from "./dialog.js";
+import { h } from "./dom.js";
+import { CVP_LINES, GAS_VALUES, entryOf } from "./entry.js";
+import { amount, changes, limit, measured, numbers, numeric, timeOf, when, whose } from "./fields.js";
+import { request, state } from "./link.js";
+import { newId } from "./sending.js";
+import { CIRCULATIONS, PHASES, SITES, clock, number } from "./words.js";
 
-const GAS_VALUES = ["ph", "po2_mmhg", "pco2_mmhg", "so2_pct", "hb_g_dl", "lactate_mmol_l"];
 const READINGS = ["glenn_mmhg", "atrial_mmhg", "spo2_pct", "map_mmhg", "hr_bpm"];
-const ROOM_AIR_PCT = 21; // a smaller number may be a flow in litres
 const DAYS_IN = { days: 1, months: 30.4375, years: 365.25 };
-const CVP_LINES = { svc: "In the SVC", other: "Elsewhere" };
 const OWN_LIMITS = [
-  "spo2_low", "spo2_high", "svo2_low", "hr_low", "hr_high", "map_low", "map_high", "bypass_map_low", "cvp_high",
+  "spo2_low", "spo2_high", "hr_low", "hr_high", "map_low", "map_high", "bypass_map_low", "cvp_high", "svo2_low",
   "nirs_low", "glenn_pressure_high", "lactate_high",
 ];
-
-// Text, not a number input, which would drop a mistyped value without a word.
-const amount = (label, name, more) =>
-  field(label, name, { inputmode: "decimal", pattern: "\\d+([.,]\\d+)?|[.,]\\d+", title: "A number", ...more });
-const numeric = (text) => Number(text.replace(",", "."));
-const numbers = (values) => Object.fromEntries(Object.entries(values).map(([k, v]) => [k, numeric(v)]));
-const whose = (bed) => `${bedName(bed)} (${bed.patient})`;
-
-function measured(name, more) {
-  const { label, unit } = state.legend.columns[name];
-  return amount(unit ? `${label} (${unit})` : label, name, more);
-}
-
-const minutesAgo = (label) => amount(`${label}, minutes ago`, "ago", { placeholder: "0" });
-const timeOf = (ago) => (ago ? { time: new Date(now() - numeric(ago) * MINUTE_MS) } : {});
 
 export function setAuthor() {
   openForm({ heading: "Who is entering data?", action: "Save", save: () => {} });
@@ -35,11 +21,13 @@ export function setAuthor() {
 
 export function admit() {
   const required = true;
+  const heard = state.ward.order.filter((patient) => !["bed", "weight_kg"].every((name) => name in state.beds.get(patient).case));
   openForm({
     heading: "Admit a patient",
-    note: "Use the pseudonym that the devices send, never a name or a record number.",
+    note: "Use the pseudonym that the devices send, never a name or a record number. What they have already sent is kept.",
     fields: [
-      field("Pseudonym", "patient", { required }),
+      field("Pseudonym", "patient", { required, list: "heard" }),
+      h("datalist", { id: "heard" }, heard.map((value) => h("option", { value }))),
       field("Bed", "bed", { required }),
       amount("Age", "age", { required }),
       choice("Age in", "unit", { days: "days", months: "months", years: "years" }),
@@ -48,9 +36,9 @@ export function admit() {
       choice("Circulation", "circulation", CIRCULATIONS),
     ],
     action: "Admit",
-    save({ patient, bed, circulation, age, unit, ...size }, confirmed) {
+    save({ patient, bed, circulation, age, unit, ...size }, enter) {
       const fields = { bed, circulation, age_days: numeric(age) * DAYS_IN[unit], ...numbers(size) };
-      return enter("case", patient, fields, { admits: true, confirmed });
+      return enter("case", patient, fields, { admits: true });
     },
   });
 }
@@ -61,58 +49,56 @@ export function correctWeight(bed) {
     .filter(({ value }) => value !== undefined)
     .map(({ label, value, decimals }) => `${label} ${number(value, decimals)}`);
   const showed = shown.length ? ` (the screen showed ${shown.join(", ")})` : "";
+  const { weight_kg, height_cm, age_days, circulation } = bed.case;
   openForm({
-    heading: `Correct the size of ${whose(bed)}`,
-    note: "BSA, indexed values, demand and deficit are worked out again for the last 24 hours.",
+    heading: `Correct the details of ${whose(bed)}`,
+    note: "They apply from the start of the stay. BSA, indexed values, demand and deficit are worked out again for the last 24 hours.",
     fields: [
-      measured("weight_kg", { value: bed.case.weight_kg, required: true }),
-      measured("height_cm", { value: bed.case.height_cm }),
-      amount("Age at admission (days)", "age_days", { value: bed.case.age_days }),
+      measured("weight_kg", { value: weight_kg, required: true }),
+      measured("height_cm", { value: height_cm, required: height_cm !== undefined }),
+      amount("Age at admission (days)", "age_days", { value: age_days && Math.floor(age_days), required: age_days !== undefined }),
+      choice("Circulation", "circulation", CIRCULATIONS, circulation, false),
       field("Reason", "reason", { required: true }),
     ],
     action: "Correct",
-    save: ({ reason, ...size }, confirmed) =>
-      enter("case", bed.patient, { ...numbers(size), reason: reason + showed, corrects: true }, { confirmed }),
+    save(_, enter, { reason, ...edits }) {
+      const { circulation: corrected, ...size } = changes(edits);
+      return enter("case", bed.patient, { ...numbers(size), circulation: corrected, reason: reason + showed, corrects: true });
+    },
   });
 }
 
-export function amendCase(bed) {
+export async function amendCase(bed) {
   const own = JSON.parse(bed.case.limits ?? "{}");
+  // Saving says so if the server cannot be reached.
+  const usual = await request("limits", { patient: bed.patient }).catch(() => ({}));
   openForm({
     heading: `Bed and limits of ${whose(bed)}`,
-    note: "These apply from now. An empty limit is the profile's.",
+    note: "Only what you change is saved. An empty limit is the profile's.",
     fields: [
-      field("Bed", "bed", { value: bed.case.bed }),
+      field("Bed", "bed", { value: bed.case.bed, required: "bed" in bed.case }),
       choice("Circulation", "circulation", CIRCULATIONS, bed.case.circulation, false),
       choice("CVP line (in the SVC, it gives Glenn pressure)", "cvp_line", CVP_LINES, bed.case.cvp_line, false),
-      OWN_LIMITS.map((rule) => amount(title(rule), rule, { value: own[rule] })),
+      choice("Changes apply", "since", { now: "From now", start: "From the start of the stay" }, "now"),
+      OWN_LIMITS.map((rule) => limit(rule, own[rule], usual[rule])),
     ],
     action: "Save",
-    save({ bed: place, circulation, cvp_line, ...given }) {
-      const cleared = OWN_LIMITS.filter((rule) => rule in own).map((rule) => [rule, null]);
-      const limits = { ...Object.fromEntries(cleared), ...numbers(given) };
-      return enter("case", bed.patient, { bed: place, circulation, cvp_line, limits });
+    save(_, enter, { since, ...edits }) {
+      const { bed: place, circulation, cvp_line, ...given } = changes(edits);
+      const limits = Object.keys(given).length ? numbers(given) : undefined;
+      return enter("case", bed.patient, { bed: place, circulation, cvp_line, limits, corrects: since && true });
     },
   });
 }
 
 export function enterGas(bed) {
-  // Fixed now, so that saving again after a lost answer gives the same gas, not a second one.
-  const sample = `page-${now()}`;
+  const sample = `page-${newId()}`;
   openForm({
     heading: `Blood gas of ${whose(bed)}`,
-    fields: [
-      choice("Site", "site", SITES),
-      minutesAgo("Drawn"),
-      GAS_VALUES.map((name) => measured(name)),
-      amount("FiO2 (0.21 to 1, or %)", "fio2"),
-    ],
+    fields: [choice("Site", "site", SITES), GAS_VALUES.map((name) => measured(name)), when("Drawn")],
     action: "Save gas",
-    save({ site, ago, ...given }, confirmed) {
-      const values = numbers(given);
-      if (values.fio2 >= ROOM_AIR_PCT && values.fio2 <= 100) values.fio2 /= 100;
-      return enter("gas", bed.patient, { site, sample, ...values }, { ...timeOf(ago), confirmed });
-    },
+    save: ({ site, at, ago, ...given }, enter) =>
+      enter("gas", bed.patient, { site, sample, ...numbers(given) }, { time: timeOf({ at, ago }) }),
   });
 }
 
@@ -122,7 +108,7 @@ export function enterReadings(bed, gas) {
     note: "Give them as they stood at the draw. They replace any others for this gas alone, and raise no alert.",
     fields: READINGS.map((name) => measured(name)),
     action: "Save readings",
-    save: (values) => enter("mark", bed.patient, { what: "note", readings: numbers(values) }, { time: gas.time }),
+    save: (values, enter) => enter("mark", bed.patient, { what: "note", readings: numbers(changes(values)) }, { time: gas.time }),
   });
 }
 
@@ -132,7 +118,7 @@ export function setCirculation(bed, gas) {
     note: `It applies from ${clock(gas.time)}, when the gas was drawn. The gas is scored again.`,
     fields: [choice("Circulation", "circulation", CIRCULATIONS, bed.case.circulation)],
     action: "Save",
-    save: (fields) => enter("case", bed.patient, fields, { time: gas.time }),
+    save: (fields, enter) => enter("case", bed.patient, fields, { time: gas.time }),
   });
 }
 
@@ -140,34 +126,28 @@ export function setCvpLine(bed) {
   openForm({
     heading: `CVP line of ${whose(bed)}`,
     note: "In the SVC, it gives Glenn pressure. Gases since it was placed are scored again.",
-    fields: [
-      choice("CVP line", "cvp_line", CVP_LINES, bed.case.cvp_line),
-      amount("Placed, minutes ago", "ago", { placeholder: "For the whole stay" }),
-    ],
+    fields: [choice("CVP line", "cvp_line", CVP_LINES, bed.case.cvp_line), when("Placed", null, "For the whole stay")],
     action: "Save",
-    save: ({ cvp_line, ago }) => enter("case", bed.patient, { cvp_line, corrects: !ago }, timeOf(ago)),
+    save({ cvp_line, ...placed }, enter) {
+      const time = timeOf(placed);
+      return enter("case", bed.patient, { cvp_line, corrects: !time }, { time });
+    },
   });
 }
 
-export function withdrawGas(bed, gas) {
-  openForm({
-    heading: `Withdraw the gas of ${clock(gas.time)} from ${whose(bed)}`,
-    note: "Its scores are withdrawn with it.",
-    fields: [field("Reason", "reason", { required: true })],
-    action: "Withdraw",
-    save: ({ reason }) =>
-      enter("gas", bed.patient, { sample: gas.sample, site: gas.site, withdrawn: true, reason }, { time: gas.time }),
-  });
-}
-
-export function declareEarlier(bed) {
+export function declareEarlier(bed, events) {
   const { discharged, ...phases } = PHASES;
+  const last = events.findLast((event) => event.kind === "phase" && !event.replaced_by);
   openForm({
     heading: `Declare a phase late for ${whose(bed)}`,
     note: "Timers and deficit are worked out again. Alerts already raised stay in the record.",
-    fields: [choice("Phase", "phase", phases), minutesAgo("It began")],
+    fields: [when("It began"), choice("Phase", "phase", phases)],
     action: "Declare",
-    save: ({ phase, ago }) => enter("phase", bed.patient, { phase }, timeOf(ago)),
+    save({ phase, ...began }, enter) {
+      const time = timeOf(began);
+      const tappedLate = last?.what === phase && time < Date.parse(last.time);
+      return enter("phase", bed.patient, { phase }, { time, was: tappedLate ? entryOf(last) : null });
+    },
   });
 }
 
@@ -176,7 +156,7 @@ export function addNote(bed) {
     heading: `Note on ${whose(bed)}`,
     fields: [field("Note", "text", { required: true, maxlength: 2000 })],
     action: "Save note",
-    save: ({ text }) => enter("mark", bed.patient, { what: "note", text }),
+    save: ({ text }, enter) => enter("mark", bed.patient, { what: "note", text }),
   });
 }
 
@@ -185,6 +165,6 @@ export function discharge(bed) {
     heading: `Discharge ${whose(bed)}?`,
     note: "Alerts stop once the monitors stop sending. Declaring a phase brings the bed back.",
     action: "Discharge",
-    save: () => enter("phase", bed.patient, { phase: "discharged" }),
+    save: (_, enter) => enter("phase", bed.patient, { phase: "discharged" }),
   });
 }

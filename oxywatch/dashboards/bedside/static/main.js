@@ -1,6 +1,5 @@
 // The frame around every screen: the run, the connection, sound, and which screen is shown.
 
-import { author } from "./dialog.js";
 import { h, update } from "./dom.js";
 import { admit, setAuthor } from "./forms.js";
 import { canWrite, changed, follow, isDisplay, isLive, listRuns, now, state, watch } from "./link.js";
@@ -8,6 +7,7 @@ import { MARKS, address } from "./parts.js";
 import { pastLink, pastScreen, stayLinks } from "./past.js";
 import { patientScreen } from "./patient.js";
 import { replayControls } from "./replay.js";
+import { author } from "./sending.js";
 import { sessionIsEnding, sessionNotice, signedIn } from "./session.js";
 import { skippedCodes } from "./skipped.js";
 import { sound, soundIsOn, toggleSound, wantsAttention } from "./sound.js";

@@ -96,7 +96,7 @@ export function alertRow(bed, alert, { brief = false } = {}) {
       (calling || !alert.acknowledged) && h("button", { key: "ack", "aria-label": "Acknowledge", onclick: send("Acknowledging") },
         "✓", !brief && h("span", "\u00a0Acknowledge")),
       !brief && !alert.end && (paused
-        ? h("button", { key: "resume", onclick: send("Resuming", { pause_min: 0 }) }, "Resume")
+        ? h("button", { key: "pause", onclick: send("Resuming", { pause_min: 0 }) }, "Resume")
         : h("button", { key: "pause", "aria-label": `Pause ${PAUSE_MIN} min`, onclick: send("Pausing", { pause_min: PAUSE_MIN }) }, "Pause", h("span", `\u00a0${PAUSE_MIN} min`))),
     ]);
 }

@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import * as forms from "./forms.js";
 import { intensiveScreen } from "./intensive.js";
 import { canWrite, remembered, state } from "./link.js";
-import { address, alertRow, caseFacts, inTheatre } from "./parts.js";
+import { address, alertRow, caseFacts, inTheatre, onPump } from "./parts.js";
 import { record } from "./record.js";
 import { theatreScreen } from "./theatre.js";
 import { PHASES, bedName, dotted, number } from "./words.js";
@@ -19,12 +19,21 @@ const ACTIONS = {
   Discharge: forms.discharge,
 };
 
+const IN_THEATRE = [
+  "pre_bypass", "bypass", "arrest", "cerebral_perfusion", "weaning", "ultrafiltration", "post_bypass", "transport", "ecmo",
+];
+const ELSEWHERE = ["pre_bypass", "transport", "icu", "ecmo"];
+const ONLY_IN_A_RUN = ["arrest", "cerebral_perfusion", "weaning"];
+const THEATRE_BED = /theat|operating|^\s*(or|ot)\s*-?\s*\d/i;
+
 const askStay = remembered("stay");
+/** Until something says otherwise the phase is intensive care, so only the bed's name can tell. */
+const waitsInTheatre = (bed) => bed.phase === "icu" && !bed.phase_declared_ms && THEATRE_BED.test(bed.case.bed ?? "");
 
 export function patientScreen(patient, chosenView) {
   const bed = state.beds.get(patient);
   if (!bed) return h("p.empty", "This run has no such patient. ", h("a", { href: address() }, "Back to the ward"));
-  const view = chosenView ?? (inTheatre(bed) ? "theatre" : "intensive");
+  const view = chosenView ?? (inTheatre(bed) || waitsInTheatre(bed) ? "theatre" : "intensive");
   const { answer: stay, error } = askStay(bed);
   const { height_cm: height, bsa_m2: bsa } = bed.case;
   const tab = ([name, label]) => h("a.button", { href: address(patient, name), "aria-current": name === view && "page" }, label);
@@ -38,24 +47,25 @@ export function patientScreen(patient, chosenView) {
       h("nav.segments", Object.entries(VIEWS).map(tab)),
       canWrite() && h("div.buttons", Object.entries(ACTIONS).map(([label, open]) => h("button", { onclick: () => open(bed) }, label)))),
     // Above the alerts, so that a new alert never moves a phase under a finger.
-    phaseBar(bed),
+    phaseBar(bed, stay, view === "theatre" || inTheatre(bed)),
     h("div.alerts", { key: "alerts", role: "log" }, bed.alerts.map((alert) => alertRow(bed, alert))),
     stay
       ? [(view === "theatre" ? theatreScreen : intensiveScreen)(bed, stay), record(bed, stay)]
       : h("p.empty", error ?? "Loading…"));
 }
 
-function phaseBar(bed) {
-  const { discharged, ...phases } = PHASES;
-  // A second tap must not restart a timer. Transport expires, so there it asks for more time.
+/** Within a place the buttons never move. "Earlier…" offers every phase. */
+function phaseBar(bed, stay, theatre) {
+  // A second tap has nothing to add. Transport expires, so there it asks for more time.
   const stands = (phase) => phase === bed.phase && bed.phase_declared_ms && phase !== "transport";
-  const button = ([phase, label]) => h("button", {
+  const button = (phase) => h("button", {
+    key: phase,
     "aria-pressed": String(phase === bed.phase),
-    disabled: !canWrite(),
-    onclick: () => stands(phase) || enterNow(`Declaring ${label}`, "phase", bed.patient, { phase }),
-  }, label);
+    disabled: !canWrite() || (ONLY_IN_A_RUN.includes(phase) && !onPump(bed)),
+    onclick: () => stands(phase) || enterNow(`Declaring ${PHASES[phase]}`, "phase", bed.patient, { phase }),
+  }, PHASES[phase]);
   return h("div.phases.segments", { key: "phases", role: "group", "aria-label": "Phase" },
     h("small", "Declare phase"),
-    Object.entries(phases).map(button),
-    canWrite() && h("button.minor", { onclick: () => forms.declareEarlier(bed) }, "Earlier…"));
+    (theatre ? IN_THEATRE : ELSEWHERE).map(button),
+    canWrite() && h("button.minor", { onclick: () => forms.declareEarlier(bed, stay?.events ?? []) }, "Earlier…"));
 }

@@ -1,11 +1,12 @@
 // The written record of a stay: handover, gases, past alerts and the audit trail.
 
+import { amendments, restoring } from "./amending.js";
 import { lastGas } from "./balance.js";
 import { h } from "./dom.js";
-import { withdrawGas } from "./forms.js";
-import { canWrite, now, state } from "./link.js";
+import { entryOf, entryWords, gasEntry } from "./entry.js";
+import { now, state } from "./link.js";
 import { MARKS, caseFacts, cells, labelOf, panel, plain, table } from "./parts.js";
-import { PHASES, SITES, ago, capital, dotted, duration, moment, number, title } from "./words.js";
+import { SITES, ago, capital, dotted, duration, moment, number, title } from "./words.js";
 
 const ROWS_SHOWN = 50;
 export const TIMERS = ["bypass_min", "clamp_min", "arrest_min", "cerebral_min"];
@@ -63,7 +64,7 @@ export function handover(bed, stay) {
 }
 
 export function record(bed, stay) {
-  return h("div.record", { key: "record" }, gases(bed, stay), episodes(stay), audit(stay), refusals(stay));
+  return h("div.record", { key: "record" }, gases(bed, stay), episodes(stay), audit(bed, stay), refusals(stay));
 }
 
 function refusals({ rejected }) {
@@ -79,15 +80,16 @@ function gases(bed, stay) {
   const scored = (gas) => ({ ...(gas.site === "arterial" && scores.get(`${gas.time} ${gas.sample}`)), ...gas });
   const shown = newest(stay.gases).map(scored);
   const columns = GAS_COLUMNS.filter((name) => shown.some((gas) => name in gas));
+  const replacing = new Set(stay.events.filter((event) => event.replaces).map((event) => event.entry_id));
   const row = (gas) => {
     const withdrawn = gas.status === "withdrawn";
-    const action = canWrite() && h("button", { onclick: () => withdrawGas(bed, gas) }, "Withdraw");
+    const remark = gas.site !== "arterial" && gas.reason && h("small", capital(plain(gas.reason)));
     return h("tr", { key: `${gas.time} ${gas.index}`, class: withdrawn && "withdrawn" }, cells(
       moment(gas.time, now()),
-      dotted(moment(gas.received, now()), isCorrected(gas) && "corrected"),
+      dotted(moment(gas.received, now()), gas.by, (isCorrected(gas) || replacing.has(gas.entry_id)) && !withdrawn && "corrected"),
       SITES[gas.site] ?? "Unknown",
       ...columns.map((name) => (name in gas ? figure(gas, name) : "")),
-      withdrawn ? capital(gas.reason ?? "withdrawn") : [action, gas.site !== "arterial" && gas.reason && h("small", ` ${capital(gas.reason)}`)]));
+      withdrawn ? capital(gas.reason ?? "withdrawn") : [amendments(bed, gasEntry(gas)), remark]));
   };
   return panel("gases", "Blood gases",
     table(["Drawn", "Reported", "Site", ...columns.map((name) => (name === "shunt_pct" ? withUnit(name) : labelOf(name))), ""], shown.map(row)),
@@ -103,11 +105,24 @@ function episodes({ alerts }) {
   return panel("episodes", "Alerts", table(["Raised", "Alert", "Lasted", "Acknowledged by"], newest(alerts).map(row)), shownOf(alerts));
 }
 
-function audit({ events, alerts }) {
-  const what = ({ kind, what: name, text }) => {
-    if (kind === "ack") return `${text ? "" : "Acknowledged: "}${title(alerts.find((alert) => alert.id === name)?.rule ?? "alert")}`;
-    return kind === "phase" ? PHASES[name] : title(name);
+/** A withdrawal has no row of its own: the entry that it struck out tells of it. */
+function audit(bed, { events, alerts }) {
+  const byId = new Map(events.map((event) => [event.entry_id, event]));
+  const entries = events.filter((event) => event.kind !== "withdrawal" || !byId.has(event.replaces));
+  const row = (event) => {
+    const successor = event.replaced_by && byId.get(event.replaced_by);
+    // A gas is put right from its row among the gases.
+    const open = !event.replaced_by && !["gas", "withdrawal"].includes(event.kind);
+    return h("tr", { key: `${event.time} ${event.index}`, class: successor && "struck" }, cells(
+      moment(event.time, now()),
+      [h("span", dotted(entryWords(event, alerts), event.reason)), successor && h("small", fate(successor))],
+      event.by ?? "",
+      open ? amendments(bed, entryOf(event), entryWords(event, alerts)) : successor && restoring(bed, entryOf(event), successor)));
   };
-  const row = (event) => h("tr", cells(moment(event.time, now()), dotted(what(event), event.text, event.reason), event.by ?? ""));
-  return panel("audit", "Entries", table(["Time", "Entry", "By"], newest(events).map(row)), shownOf(events));
+  return panel("audit", "Entries", table(["Time", "Entry", "By", ""], newest(entries).map(row)), shownOf(entries));
+}
+
+function fate({ kind, by, received, reason }) {
+  const withdrawn = kind === "withdrawal";
+  return dotted(`${withdrawn ? "Withdrawn" : "Corrected"} at ${moment(received, now())}`, by, withdrawn && reason);
 }

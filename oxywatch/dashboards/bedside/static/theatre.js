@@ -7,7 +7,7 @@ import { canWrite, current, isLive, now, reading, state } from "./link.js";
 import { differenceTile, labelOf, onPump, panel, seen, supplyIsJudged, tile } from "./parts.js";
 import { TIMERS, pumpRuns } from "./record.js";
 import { whatIf } from "./whatif.js";
-import { DASHES, MINUTE_MS, PHASES, number } from "./words.js";
+import { DASHES, MINUTE_MS, PHASES, number, title } from "./words.js";
 
 const BEHIND_MS = 90 * MINUTE_MS;
 const AHEAD_MS = 20 * MINUTE_MS;
@@ -126,7 +126,7 @@ function timers(bed, stay) {
     return Math.max(0, Math.floor(minutes + (runs ? (now() - toMs) / MINUTE_MS : 0)));
   };
   const run = last?.pump_run;
-  const beganMs = bed.phase_declared_ms ?? stay.phases.at(-1)?.[0];
+  const beganMs = bed.phase_began_ms;
   const seconds = Math.max(0, Math.floor((now() - beganMs) / 1000));
   const running = `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
   const summed = (name) => stay.pump_runs.slice(0, -1).reduce((sum, each) => sum + (each[name] ?? 0), timer(name) ?? 0);
@@ -144,10 +144,10 @@ function timers(bed, stay) {
 }
 
 function marks(bed) {
-  const mark = (what, label) =>
-    h("button", { key: what, onclick: () => enterNow(label, "mark", bed.patient, { what }) }, label);
+  const mark = (key, what) =>
+    h("button", { key, onclick: () => enterNow(title(what), "mark", bed.patient, { what }) }, title(what));
   return canWrite() && h("div.buttons",
     // Only a pump run has a clamp timer.
-    onPump(bed) && (bed.clamped ? mark("clamp_off", "Clamp off") : mark("clamp_on", "Clamp on")),
-    mark("nirs_baseline", "NIRS baseline"));
+    onPump(bed) && mark("clamp", bed.clamped ? "clamp_off" : "clamp_on"),
+    mark("nirs", "nirs_baseline"));
 }
