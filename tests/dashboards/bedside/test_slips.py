@@ -218,6 +218,7 @@ def test_a_child_is_admitted_moved_and_brought_back_by_the_keyboard_alone(unit, 
     keys.press("Tab")
     keys.press("Enter")
     expect(page.locator(".undo")).to_contain_text("icu 7: Discharged")
+    expect(page.locator(".who")).to_contain_text("Discharged")
     work("Intensive care")
     expect(problem).to_contain_text("a phase reopens it. ICU 7 is occupied by other.")
     screen.excuse("409")

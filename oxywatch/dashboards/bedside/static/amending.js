@@ -3,7 +3,7 @@
 import { choice, field, openForm } from "./dialog.js";
 import { h } from "./dom.js";
 import { ANALYSERS_VALUES, CVP_LINES, GAS_VALUES, briefWords } from "./entry.js";
-import { changes, limit, measured, numbers, timeOf, when, whose } from "./fields.js";
+import { changes, limitFields, measured, numbers, timeOf, when, whose } from "./fields.js";
 import { canWrite, now, state } from "./link.js";
 import { CIRCULATIONS, MINUTE_MS, PHASES, SITES, clock, title } from "./words.js";
 
@@ -63,7 +63,7 @@ function correct(bed, entry) {
       when("It was", entry.time, ""),
       names.map((name) => control(name, said[name])),
       Object.entries(readings ?? {}).map(([name, value]) => measured(name, { value, required: true })),
-      Object.entries(limits ?? {}).map(([rule, value]) => limit(rule, value)),
+      limits && limitFields(bed, limits),
       reasonField(false),
     ],
     action: "Correct",

@@ -28,7 +28,7 @@ export function openForm({ heading, note, fields = [], action, save, challenge =
   const id = newId();
   const problem = h("p.problem", { role: "alert" }, challenge);
   const button = h("button.primary", action);
-  const read = () => [...new FormData(form)].map(([name, text]) => [name, text.trim()]);
+  const read = () => [...new FormData(form)].map(([name, text]) => [name, name === "password" ? text : text.trim()]);
   const contents = () => JSON.stringify(read().filter(([name]) => name !== "by"));
   let busy = false;
 

@@ -1,7 +1,7 @@
 // The numbers and times that forms ask for, and how what was typed is read.
 
 import { field } from "./dialog.js";
-import { now, state } from "./link.js";
+import { now, request, state } from "./link.js";
 import { MINUTE_MS, bedName, clock, title } from "./words.js";
 
 const ROOM_AIR_PCT = 21; // a smaller number may be a flow in litres
@@ -26,9 +26,15 @@ export function measured(name, more) {
   return amount(unit ? `${label} (${unit})` : label, name, more);
 }
 
-export function limit(rule, value, usual) {
-  const label = usual === undefined ? title(rule) : `${title(rule)} (profile ${usual})`;
-  return amount(label, rule, { value, pattern: "\\s*(\\d{1,4}([.,]\\d+)?|[.,]\\d+)\\s*" });
+/** `own` is by rule. Each label gains the profile's limit once the server has told it. */
+export function limitFields(bed, own) {
+  const pattern = "\\s*(\\d{1,4}([.,]\\d+)?|[.,]\\d+)\\s*";
+  const rules = Object.keys(own);
+  const fields = rules.map((rule) => amount(title(rule), rule, { value: own[rule], pattern }));
+  const tell = (usual) => rules.forEach((rule, at) => fields[at].firstChild.append(` (profile ${usual[rule]})`));
+  // Saving says so if the server cannot be reached.
+  request("limits", { patient: bed.patient }).then(tell, () => {});
+  return fields;
 }
 
 /** Two fields, `at` and `ago`, of which `timeOf` reads the one that was filled. */

@@ -3,8 +3,8 @@
 import { choice, field, openForm } from "./dialog.js";
 import { h } from "./dom.js";
 import { CVP_LINES, GAS_VALUES, entryOf } from "./entry.js";
-import { amount, changes, limit, measured, numbers, numeric, timeOf, when, whose } from "./fields.js";
-import { request, state } from "./link.js";
+import { amount, changes, limitFields, measured, numbers, numeric, timeOf, when, whose } from "./fields.js";
+import { state } from "./link.js";
 import { newId } from "./sending.js";
 import { CIRCULATIONS, PHASES, SITES, clock, number } from "./words.js";
 
@@ -68,10 +68,8 @@ export function correctWeight(bed) {
   });
 }
 
-export async function amendCase(bed) {
+export function amendCase(bed) {
   const own = JSON.parse(bed.case.limits ?? "{}");
-  // Saving says so if the server cannot be reached.
-  const usual = await request("limits", { patient: bed.patient }).catch(() => ({}));
   openForm({
     heading: `Bed and limits of ${whose(bed)}`,
     note: "Only what you change is saved. An empty limit is the profile's.",
@@ -80,7 +78,7 @@ export async function amendCase(bed) {
       choice("Circulation", "circulation", CIRCULATIONS, bed.case.circulation, false),
       choice("CVP line (in the SVC, it gives Glenn pressure)", "cvp_line", CVP_LINES, bed.case.cvp_line, false),
       choice("Changes apply", "since", { now: "From now", start: "From the start of the stay" }, "now"),
-      OWN_LIMITS.map((rule) => limit(rule, own[rule], usual[rule])),
+      limitFields(bed, Object.fromEntries(OWN_LIMITS.map((rule) => [rule, own[rule]]))),
     ],
     action: "Save",
     save(_, enter, { since, ...edits }) {

@@ -76,6 +76,6 @@ function show(words, undo = null) {
 }
 
 addEventListener("keydown", (event) => {
-  const typing = event.target.matches("input") || document.querySelector("dialog");
+  const typing = event.target.matches("input") || document.querySelector("dialog[open]");
   if (event.key === "z" && (event.ctrlKey || event.metaKey) && !typing) takeBack?.();
 });
