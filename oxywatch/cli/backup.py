@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from oxywatch.cli.inputs import configured_kit
+from oxywatch.api.options import configured_kit
 from oxywatch.errors import InputError
 
 

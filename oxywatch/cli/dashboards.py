@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from oxywatch.cli.inputs import configured_kit
+from oxywatch.api.options import configured_kit
 
 dashboards = typer.Typer(help="Make the Grafana dashboards.", no_args_is_help=True)
 

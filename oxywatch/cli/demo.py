@@ -3,10 +3,12 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from oxywatch.cli.inputs import OptionalInputs, configured_kit, reading, reads_recordings
+from oxywatch.api.options import configured_kit
+from oxywatch.cli.inputs import OptionalInputs, reading, reads_recordings
 from oxywatch.cli.progress import progress_bar
 from oxywatch.cli.serve import DEFAULT_PORT, Port, serve_until_signal
 from oxywatch.formats.files.options import ReadOptions
+from oxywatch.wording import counted
 
 
 @reads_recordings
@@ -34,5 +36,6 @@ def demo(
         with reading(inputs, options) as recording:
             with progress_bar() as progress:
                 host = RecordedHost(embedded, recording, progress)
-            note = f"{len(recording.frames)} cases, {host.rejected} rejected. Nothing is kept."
+            cases = counted(len(recording.frames), "case")
+            note = f"{cases}, {host.rejected} rejected. Nothing is kept."
             serve_until_signal(host, kit, listener, note)

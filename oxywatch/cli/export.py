@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oxywatch.cli.inputs import configured_kit
+from oxywatch.api.options import configured_kit
 from oxywatch.cli.progress import progress_bar
 from oxywatch.errors import InputError
+from oxywatch.wording import counted
 
 if TYPE_CHECKING:
     from oxywatch.streams.subject import Subject
@@ -75,4 +76,4 @@ def export(
                 file.writelines(found.lines())
         else:
             sys.stdout.buffer.writelines(found.lines())
-    print(f"{found.patients} patients exported.", file=sys.stderr)
+    print(f"{counted(found.patients, 'patient')} exported.", file=sys.stderr)

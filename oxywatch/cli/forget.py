@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from oxywatch.api.options import configured_kit
 from oxywatch.cli.export import Patient, Run, chosen
-from oxywatch.cli.inputs import configured_kit
 from oxywatch.errors import InputError
 
 

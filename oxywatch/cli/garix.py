@@ -1,23 +1,18 @@
 """`train garix`, `validate garix` and `what-if`."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from oxywatch.cli.fitting import Out, Quick, Seed, make_folder
-from oxywatch.cli.inputs import configured_kit, reading, reads_recordings
-from oxywatch.cli.progress import progress_bar
+from oxywatch.api.fitting import Job, fit_garix, measure_garix, model_path
+from oxywatch.api.options import configured_kit
+from oxywatch.cli.fitting import Out, Quick, Seed, fit_and_say, measure_and_say, with_records
+from oxywatch.cli.inputs import reads_recordings
 from oxywatch.errors import InputError
 from oxywatch.formats.files.options import ReadOptions
-
-if TYPE_CHECKING:
-    from oxywatch.models.garix.model import Garix
-    from oxywatch.training.garix.cohort import PumpRun
 
 Records = Annotated[
     list[Path] | None,
@@ -43,23 +38,9 @@ def train_garix(
     options: ReadOptions,
 ) -> None:
     """Fit GARIX to your records. With none, calibrate it to the published summaries."""
-    from oxywatch.training.garix.calibration import calibrate
-    from oxywatch.training.garix.fit import checked_design, fit
-
-    path = out if out.suffix == ".json" else out / "garix.json"
-    if path.resolve() in [source.resolve() for source in inputs or ()]:
-        raise InputError(f"{path} is one of the inputs; choose another name")
-    make_folder(path.parent)
-    with _records(inputs, exclude, options) as runs:
-        with progress_bar() as report:
-            report("Calibrating" if runs is None else "Fitting", 0.0)
-            model = calibrate(seed, quick) if runs is None else fit(checked_design(runs))
-        try:
-            model.save(path)
-        except OSError as error:
-            raise InputError(f"cannot write {path}: {error.strerror}") from error
-        typer.echo(f"Wrote {model.version} to {path}. {model.provenance.note}")
-        typer.echo(f"To use it, set OXYWATCH_GARIX_MODEL={path.resolve()}")
+    path = model_path(out, "garix.json", inputs or ())
+    with with_records(Job(path, quick, seed, leave_out=_listed(exclude)), inputs, options) as job:
+        fit_and_say(fit_garix, job, "garix_model")
 
 
 @reads_recordings
@@ -77,16 +58,8 @@ def validate_garix(
 
     With records, they are analysed, and fitted unless --model is given.
     """
-    from oxywatch.training.findings import publish
-    from oxywatch.training.garix.fit import checked_design, fit
-    from oxywatch.training.garix.validate import validate
-
-    make_folder(out)
-    with _records(inputs, exclude, options) as runs:
-        garix = _load(model) if model or runs is None else fit(checked_design(runs))
-        with progress_bar() as report:
-            findings = validate(garix, runs, seed=seed, quick=quick, out=out, report=report)
-        publish(findings, out)
+    with with_records(Job(out, quick, seed, leave_out=_listed(exclude)), inputs, options) as job:
+        measure_and_say(measure_garix, job, model)
 
 
 def what_if(
@@ -132,7 +105,8 @@ def what_if(
     case = Case(age_days=age_days, weight_kg=weight_kg)
     if doubt := case.size_doubt():
         print(f"{doubt}. Demand depends on it.", file=sys.stderr)
-    garix, child = _load(model), whatif.Child(age_days=age_days, weight_kg=weight_kg)
+    kit = configured_kit(garix_model=model)
+    garix, child = kit.garix, whatif.Child(age_days=age_days, weight_kg=weight_kg)
     now = {"ci_l_min_m2": ci, "hb_g_dl": hb, "sao2_pct": sao2}
     known = None
     if (oer is None or oer > MAX_OER) and ci > 0:
@@ -147,7 +121,7 @@ def what_if(
     if beyond:
         outlook.oer[:] = outlook.oer_held[:] = np.nan
     if oer_limit is None:
-        rule = configured_kit().profile(case).thresholds(case)["o2_supply_low"]
+        rule = kit.profile(case).thresholds(case)["o2_supply_low"]
         oer_limit = round((rule.limit - rule.hysteresis) / own_demand.SPARE, 4)
     need = whatif.to_meet_demand(
         demand_vo2i=outlook.alert_demand_vo2i[-1],
@@ -183,34 +157,7 @@ def _refuse_impossible(**values: tuple[float | None, ...]) -> None:
                 raise InputError(reason)
 
 
-def _load(path: Path | None) -> "Garix":
-    from oxywatch.models.garix.model import Garix
-    from oxywatch.settings import load_settings
+def _listed(exclude: Path | None) -> set[str]:
+    from oxywatch.training.garix.records import read_patients
 
-    return Garix.load(path or load_settings().garix_model)
-
-
-@contextmanager
-def _records(
-    inputs: list[Path] | None, exclude: Path | None, options: ReadOptions
-) -> Iterator["list[PumpRun] | None"]:
-    from oxywatch.training.garix.records import pump_runs, read_patients
-
-    if not inputs:
-        if exclude:
-            raise InputError("--exclude needs records to leave patients out of")
-        yield None
-        return
-    leave_out = read_patients(exclude) if exclude else set()
-    with reading(inputs, options) as recording:
-        patients = {frame.patient for frame in recording.frames}
-        if leave_out and patients and not leave_out & patients:
-            raise InputError(f"no line of {exclude} names a patient in the records")
-        print(
-            f"{len(patients)} patients read, {len(recording.rejected)} values rejected. Left out: "
-            f"{len(leave_out & patients)} of {len(leave_out)} listed.",
-            file=sys.stderr,
-        )
-        with progress_bar() as report:
-            runs = pump_runs(recording, leave_out, report)
-        yield runs
+    return read_patients(exclude) if exclude else set()

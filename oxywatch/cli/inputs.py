@@ -11,12 +11,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from oxywatch.api.options import read_options
 from oxywatch.cli.progress import progress_bar
-from oxywatch.errors import InputError
 from oxywatch.formats.files.options import ReadOptions
 
 if TYPE_CHECKING:
-    from oxywatch.monitor.kit import Kit
     from oxywatch.replay.recording import Recording
 
 Inputs = Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Recordings to read.")]
@@ -57,32 +56,7 @@ def _read_options(
         bool, _option("Name all that is skipped, not only the commonest.", "--all-unused")
     ] = False,
 ) -> ReadOptions:
-    try:
-        offsets_s = {name: float(text) for name, text in _pairs("--offset", offset).items()}
-    except ValueError as error:
-        raise InputError("--offset takes FILE=SECONDS, such as pump.csv=-90") from error
-    return ReadOptions(
-        format=format,
-        map=map,
-        patient=patient,
-        circulation=circulation,
-        timezone=timezone,
-        date=date.date() if date else None,
-        day_order=day_order,
-        site=site,
-        encoding=encoding,
-        decimal=decimal,
-        units=_pairs("--unit", unit),
-        offsets_s=offsets_s,
-        all_unused=all_unused,
-    )
-
-
-def _pairs(option: str, given: list[str] | None) -> dict[str, str]:
-    pairs = {name: value for name, _, value in (text.rpartition("=") for text in given or [])}
-    if "" in pairs:
-        raise InputError(f"{option} takes a name, `=` and a value")
-    return pairs
+    return read_options(**locals())
 
 
 def reads_recordings(command: Callable[..., None]) -> Callable[..., None]:
@@ -113,18 +87,3 @@ def reading(inputs: list[Path], options: ReadOptions) -> Iterator["Recording"]:
     yield recording
     if recording.failures:
         raise typer.Exit(1)
-
-
-def configured_kit(profile: Path | None = None) -> "Kit":
-    """The models and profiles that the settings choose."""
-    from oxywatch.monitor.kit import Kit
-    from oxywatch.settings import load_settings
-
-    settings = load_settings()
-    return Kit.load(
-        profiles=profile or settings.profiles,
-        garix_model=settings.garix_model,
-        glenn_model=settings.glenn_model,
-        vq_model=settings.vq_model,
-        balance_model=settings.balance_model,
-    )

@@ -10,6 +10,7 @@ from oxywatch.cli.inputs import Inputs, reading, reads_recordings
 from oxywatch.cli.progress import progress_bar
 from oxywatch.errors import InputError
 from oxywatch.formats.files.options import ReadOptions
+from oxywatch.wording import counted
 
 
 @reads_recordings
@@ -41,7 +42,7 @@ def replay(
             with progress_bar() as report:
                 send(staged, settings, factor, as_devices=as_devices, report=report)
             patients, rejected = len(staged.frames), len(staged.rejected)
-            print(f"{patients} patients replayed, {rejected} rejected.", file=sys.stderr)
+            print(f"{counted(patients, 'patient')} replayed, {rejected} rejected.", file=sys.stderr)
 
 
 def _speed(text: str) -> float | None:

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from oxywatch.cli.inputs import OptionalInputs, configured_kit, reading, reads_recordings
+from oxywatch.api.options import configured_kit
+from oxywatch.cli.inputs import OptionalInputs, reading, reads_recordings
 from oxywatch.cli.progress import progress_bar
 from oxywatch.errors import InputError
 from oxywatch.formats.files.options import ReadOptions
+from oxywatch.wording import counted
 
 if TYPE_CHECKING:
     from oxywatch.dashboards.report.cohort import Written
@@ -88,5 +90,6 @@ def report(
 
 
 def _say(written: "Written", out: Path) -> None:
-    done = f"{written.cases} cases, {written.rejected} rejected. Report: {out / 'index.html'}"
+    cases = counted(written.cases, "case")
+    done = f"{cases}, {written.rejected} rejected. Report: {out / 'index.html'}"
     print(*written.notes, done, sep="\n", file=sys.stderr)

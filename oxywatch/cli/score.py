@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oxywatch.cli.inputs import Inputs, configured_kit, reading, reads_recordings
+from oxywatch.api.options import configured_kit
+from oxywatch.cli.inputs import Inputs, reading, reads_recordings
 from oxywatch.cli.progress import progress_bar
 from oxywatch.errors import InputError
 from oxywatch.formats.files.options import ReadOptions
+from oxywatch.wording import counted
 
 if TYPE_CHECKING:
     from oxywatch.monitor.columns import Row
@@ -54,7 +56,10 @@ def score(
 
         write_tables(parts(), out)
         patients = len(recording.frames)
-        print(f"{patients} patients scored, {rejected} rejected. Tables: {out}", file=sys.stderr)
+        print(
+            f"{counted(patients, 'patient')} scored, {rejected} rejected. Tables: {out}",
+            file=sys.stderr,
+        )
         _print_rejected(recording.rejected, options.all_unused)
 
 
@@ -82,7 +87,10 @@ def convert(
     with reading(inputs, options) as recording:
         if recording.frames:
             count = write_events(to_events(recording.frames), out)
-            print(f"{count} events written, {len(recording.rejected)} rejected.", file=sys.stderr)
+            print(
+                f"{counted(count, 'event')} written, {len(recording.rejected)} rejected.",
+                file=sys.stderr,
+            )
         _print_rejected(recording.rejected, options.all_unused)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oxywatch.cli.inputs import configured_kit
+from oxywatch.api.options import configured_kit
 
 if TYPE_CHECKING:
     from oxywatch.monitor.kit import Kit

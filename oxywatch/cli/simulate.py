@@ -1,7 +1,6 @@
 """`oxywatch simulate`."""
 
 import sys
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -28,16 +27,12 @@ def simulate(
     """Write the events of simulated patients."""
     import msgspec
 
-    from oxywatch.replay.simulation import scenarios
+    from oxywatch.api.simulating import simulated
 
     if truth and truth.resolve() == out.resolve():
         raise InputError("--out and --truth name the same file")
-    try:
-        start_time = scenarios.DEFAULT_START if start is None else datetime.fromisoformat(start)
-    except ValueError as error:
-        raise InputError(f"--start {start} is not a time like 2027-01-04T08:00:00Z") from error
-    simulation = scenarios.simulate(
-        scenario, patients=patients, seed=seed, start=start_time, interval_s=interval, noise=noise
+    simulation = simulated(
+        scenario, patients=patients, seed=seed, start=start, interval=interval, noise=noise
     )
     _write(out, msgspec.json.Encoder().encode_lines(simulation.events))
     if truth:

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oxywatch.cli.inputs import Inputs, configured_kit, reading, reads_recordings
+from oxywatch.api.options import configured_kit
+from oxywatch.cli.inputs import Inputs, reading, reads_recordings
 from oxywatch.cli.progress import progress_bar
 from oxywatch.cli.report import Attributes, Key
 from oxywatch.errors import InputError
 from oxywatch.formats.files.options import ReadOptions
+from oxywatch.wording import counted
 
 if TYPE_CHECKING:
     from oxywatch.dashboards.tuning.study import TuningStudy
@@ -98,7 +100,8 @@ def _print(study: "TuningStudy") -> None:
     rows, held_out = study.sets["all"], study.sets["held_out"]
     width = max(len(row["candidate"]) for row in rows)
     print(
-        f"{', '.join(study.plan.rules)}: {rows[0]['cases']} cases ({held_out[0]['cases']} held "
+        f"{', '.join(study.plan.rules)}: {counted(rows[0]['cases'], 'case')} "
+        f"({held_out[0]['cases']} held "
         f"out), {rows[0]['hours']:.1f} {study.plan.hour}s"
     )
     last = "  held-out AUROC (95%)" if study.outcomes else ""

@@ -1,12 +1,13 @@
 """`train vq`, `validate vq` and `predict vq`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from oxywatch.cli.fitting import Out, Quick, Seed, make_folder
-from oxywatch.cli.progress import progress_bar
+from oxywatch.api.fitting import Job, fit_vq, measure_vq
+from oxywatch.cli.fitting import Out, Quick, Seed, fit_and_say, measure_and_say
 
 Model = Annotated[
     Path | None, typer.Option(help="A folder from `train vq`, in place of the shipped model.")
@@ -15,27 +16,14 @@ Model = Annotated[
 
 def train_vq(quick: Quick = False, seed: Seed = 0, out: Out = Path("trained")) -> None:
     """Simulate lungs and fit the V/Q network to them."""
-    from oxywatch.training.lung.train import train
-
-    make_folder(out)
-    with progress_bar() as report:
-        path = train(out, seed=seed, quick=quick, report=report)
-    typer.echo(f"Wrote {path}")
+    fit_and_say(fit_vq, Job(out, quick, seed), "vq_model")
 
 
 def validate_vq(
     quick: Quick = False, seed: Seed = 1, out: Out = Path("validation/vq"), model: Model = None
 ) -> None:
     """Reproduce the lung paper, and measure the V/Q network on fresh simulated lungs."""
-    from oxywatch.models.lung.network import VqNetwork
-    from oxywatch.training.findings import publish
-    from oxywatch.training.lung.validate import validate
-
-    network = VqNetwork.load(model)
-    make_folder(out)
-    with progress_bar() as report:
-        findings = validate(network, out, seed=seed, quick=quick, report=report)
-    publish(findings, out)
+    measure_and_say(measure_vq, Job(out, quick, seed), model)
 
 
 def predict_vq(
@@ -45,21 +33,13 @@ def predict_vq(
     ] = False,
     barometric_mmhg: Annotated[
         float | None,
-        typer.Option(min=450, max=800, help="For rows that state none. Otherwise sea level."),
+        typer.Option(help="For rows that state none. Otherwise sea level."),
     ] = None,
     model: Model = None,
 ) -> None:
     """Estimate shunt, logSD and mean V/Q. Any right-to-left flow counts as shunt."""
-    import numpy as np
+    from oxywatch.api.snapshots import vq_answers
+    from oxywatch.cli.predicting import print_answers, read_columns
 
-    from oxywatch.cli.tables import print_rows, read_numbers
-    from oxywatch.models.lung.inputs import INPUTS, REQUIRED
-    from oxywatch.models.lung.network import VqNetwork
-    from oxywatch.monitor.gases.vq_score import ESTIMATE_FIELDS, score_table
-
-    cases = read_numbers(table, REQUIRED, [name for name in INPUTS if name not in REQUIRED])
-    if barometric_mmhg:
-        stated = cases["barometric_mmhg"]
-        stated[np.isnan(stated)] = barometric_mmhg
-    rows = score_table(cases, VqNetwork.load(model), exact=exact)
-    print_rows([field.name for field in ESTIMATE_FIELDS], rows)
+    read = partial(read_columns, table)
+    print_answers(vq_answers(read, exact=exact, barometric_mmhg=barometric_mmhg, model=model))

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from oxywatch.cli.inputs import configured_kit
+from oxywatch.api.options import configured_kit
 
 
 def worker() -> None:

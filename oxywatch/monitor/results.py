@@ -14,13 +14,15 @@ from oxywatch.monitor.times import Integers
 
 _BYPASS = PHASES.index("bypass")
 _NOT_WHOLE_BODY = np.isin(PHASES, ("arrest", "cerebral_perfusion", "weaning", "ecmo"))
+NO_DEMAND = "age, weight or temperature is unknown or outside GARIX's range"
+NOT_BYPASS = "GARIX models whole-body bypass only"
 _WITHOUT = {
     "used_temp_c": "no temperature",
-    "demand_vo2i": "age, weight or temperature is unknown or outside GARIX's range",
+    "demand_vo2i": NO_DEMAND,
     "oer_next": "a forecast needs six complete minutes in a row, inside GARIX's range",
 }
 _GARIX_COLUMNS = [MINUTE_POSITION[name] for name in _WITHOUT]
-_REASONS = ("GARIX models whole-body bypass only", *_WITHOUT.values(), "")
+_REASONS = (NOT_BYPASS, *_WITHOUT.values(), "")
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,13 +22,20 @@ class Finding:
     note: str = ""
 
 
-def publish(findings: Sequence[Finding], out: Path) -> None:
-    """Prints the findings and writes them to `findings.csv`, beside the plots in `out`."""
-    header = [column.name for column in fields(Finding)]
+_HEADER = [column.name for column in fields(Finding)]
+
+
+def write_findings(findings: Sequence[Finding], out: Path) -> None:
+    """To `findings.csv`, beside the plots in `out`."""
     out.mkdir(parents=True, exist_ok=True)
     with (out / "findings.csv").open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([header, *map(astuple, findings)])
-    shown = [name for name in header if any(getattr(finding, name) for finding in findings)]
+        csv.writer(file).writerows([_HEADER, *map(astuple, findings)])
+
+
+def publish(findings: Sequence[Finding], out: Path) -> None:
+    """Writes the findings, and prints them."""
+    write_findings(findings, out)
+    shown = [name for name in _HEADER if any(getattr(finding, name) for finding in findings)]
     table = Table(*shown)
     for finding in findings:
         table.add_row(*(Text(getattr(finding, name)) for name in shown))

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from oxywatch.api.number_tables import read_numbers
 from oxywatch.cli.main import app
-from oxywatch.cli.tables import read_numbers
 from oxywatch.errors import InputError
 from oxywatch.models.glenn.circulation import MECHANISMS
 
@@ -32,7 +32,7 @@ def table(tmp_path):
     ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(table, text):
-    columns = read_numbers(table(text), ["ph", "so2_pct"], ["hb_g_dl"])
+    columns, _ = read_numbers(table(text), ["ph", "so2_pct"], ["hb_g_dl"])
 
     np.testing.assert_equal(
         columns, {"ph": [7.412, 7.3], "so2_pct": [72.5, np.nan], "hb_g_dl": [np.nan, np.nan]}

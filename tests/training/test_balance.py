@@ -151,7 +151,7 @@ def test_records_that_cannot_check_the_estimate_say_what_is_lacking(tmp_path):
 
 
 def test_with_no_records_it_simulates(tmp_path, monkeypatch):
-    monkeypatch.setattr("oxywatch.cli.balance._QUICK_PATIENTS", 2)
+    monkeypatch.setattr("oxywatch.api.fitting._QUICK_NIGHTS", 2)
     Commands({}, tmp_path).run("validate", "balance", "--quick", "--out", tmp_path)
 
     assert {section for section, _ in findings(tmp_path)} == set(SETTINGS)

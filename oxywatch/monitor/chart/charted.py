@@ -32,7 +32,7 @@ class Intervals(NamedTuple):
     """The gaps so far are a chart's."""
 
 
-class Standing(NamedTuple):
+class Cover(NamedTuple):
     """For each of some consecutive minutes."""
 
     source: Integers
@@ -57,18 +57,18 @@ def intervals(minute: Integers, most_min: int = LONGEST_MIN) -> Intervals:
     return Intervals(usual_min.astype(np.int64), longest_min.astype(np.int64), by_hand)
 
 
-def standing(known: Flags, most_min: int = LONGEST_MIN) -> Standing:
+def standing(known: Flags, most_min: int = LONGEST_MIN) -> Cover:
     """`known` says which of some consecutive minutes have a value."""
     source = last_set(known)
     if known.all() or not known.any():
-        return Standing(source, np.zeros(len(known), np.bool_))
+        return Cover(source, np.zeros(len(known), np.bool_))
     at = np.flatnonzero(known)
     usual_min, longest_min, _ = intervals(at, most_min)
     followed = np.append(np.diff(at) <= longest_min[:-1], False)
     followed[0] &= at[:2][-1] - at[0] > _STUMBLE_MIN
     which, age_min = known.cumsum() - 1, np.arange(len(known)) - source
     overdue = (source >= 0) & (age_min >= usual_min[which])
-    return Standing(np.where(overdue & ~followed[which], -1, source), overdue)
+    return Cover(np.where(overdue & ~followed[which], -1, source), overdue)
 
 
 def as_last_charted(minute: Integers, values: Column, flow: Column) -> Column:

@@ -26,6 +26,7 @@ from oxywatch.replay.simulation.scenario_file import (
     Scenario,
     load_scenario,
 )
+from oxywatch.wording import counted
 
 DEFAULT_START = datetime(2027, 1, 4, 8, tzinfo=UTC)
 _MAX_SAMPLES = 2_000_000
@@ -40,6 +41,9 @@ class Simulation:
     truth: dict[str, Truth]
     """By patient."""
     start: datetime
+
+    def __repr__(self) -> str:
+        return f"Simulation of {counted(len(self.truth), 'patient')}: {len(self.events):,} events"
 
 
 def simulate(

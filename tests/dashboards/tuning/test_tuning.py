@@ -57,7 +57,7 @@ def test_a_profile_is_compared_on_the_rules_that_it_changes(tmp_path):
     )
     icu = save(tmp_path / "icu.jsonl", events)
     result = run("tune", icu, "--profile", tmp_path / "new.toml", "--out", tmp_path)
-    assert result.stdout.startswith("spo2_low: 1 cases")
+    assert result.stdout.startswith("spo2_low: 1 case ")
     assert figures(comparison(tmp_path)["'=1+1 <b>"], "alerts_per_hour", "gained") == [2, 1]
     page = (tmp_path / "index.html").read_text()
     assert "=1+1 &lt;b&gt;" in page

@@ -1,0 +1,1 @@
+"""What `import oxywatch` offers, and the steps that the commands share with it."""
