@@ -75,7 +75,8 @@ class Filing:
             self._emit(audit.case_row(chart, event.due_ms, profile.label))
         if event.fields.get("corrects"):
             return -NEVER_MS
-        return self._earliest_ms(own) if len(own) > 1 else NEVER_MS
+        amends = len(own) > 1 or event.fields.get("withdrawn")
+        return self._earliest_ms(own) if amends else NEVER_MS
 
     def reach_ms(self, event: Event) -> int:
         """The earliest time that a new event may bear on."""

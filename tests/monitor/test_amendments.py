@@ -55,6 +55,7 @@ def test_an_alert_that_a_slip_ended_is_back_at_the_instant_of_undoing(story, wro
     first, second = alerts(result, rule)
     assert 10.2 < minute_of(first["end"]) < undone
     assert (second["start"], "end" in second) == (at(undone), False)
+    assert second["message"].startswith(first["message"]) and first["start"] in second["message"]
     assert (first["superseded_by"], first["priority"]) == (second["id"], second["priority"])
 
 
@@ -74,6 +75,13 @@ def test_a_child_who_recovered_meanwhile_gets_no_alert_back():
     result = scored(infant(), story, slip("case", 10, limits={"spo2_low": 7.8}), undo("case", 20.5))
 
     assert [ended for _, ended in course(result, "spo2_low")] == [True]
+
+
+def test_a_correction_does_not_hold_old_values_against_a_newer_limit():
+    story = [infant(limits={"spo2_low": 80}), *vitals(0, 20, spo2_pct=85)]
+    story += [*vitals(20, 40, spo2_pct=91), event("case", 25, limits={"spo2_low": 90})]
+
+    assert alerts(scored(story, event("case", 35.5, weight_kg=7.2, corrects=True)), "spo2") == []
 
 
 def test_a_correction_from_the_start_also_brings_alerts_back():

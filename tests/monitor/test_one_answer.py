@@ -186,6 +186,21 @@ def test_a_slip_and_its_undoing_leave_the_record_of_no_slip(seed):
         assert ours == theirs
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+def test_undoing_what_did_no_harm_raises_no_alert(seed):
+    events = [each | {"received": each["time"]} for each in unruly_stay(seed)]
+    notes = []
+    for number, each in enumerate(events[::9]):
+        minute = minute_of(each["time"])
+        notes.append(event("mark", minute - number % 4 * 25, minute, what="note", entry_id=number))
+    undoings = [
+        event("mark", minute_of(note["received"]), replaces=note["entry_id"], withdrawn=True)
+        for note in notes
+    ]
+
+    assert scored(events, notes, undoings).rows("alerts") == scored(events, notes).rows("alerts")
+
+
 @pytest.mark.parametrize("seed", SEEDS[:4])
 def test_what_comes_later_changes_no_alert_already_raised(seed):
     events = unruly_stay(seed)

@@ -20,7 +20,7 @@ from oxywatch.monitor.alerts.watch import LOOKBACK_MIN, Watch
 from oxywatch.monitor.events import Event
 from oxywatch.monitor.failures import NOT_THE_INPUT, cause_of, log_failure
 from oxywatch.monitor.rows import Alert, Priority
-from oxywatch.monitor.times import HORIZON_MS, MINUTE_MS, closing_ms
+from oxywatch.monitor.times import HORIZON_MS, MINUTE_MS, closing_ms, rfc3339
 
 RULES = (
     *SUPPLY_RULES,
@@ -37,6 +37,7 @@ RESUME_MIN = 10
 """An episode that a phase ended comes back with no delay, if its rule applies again this soon."""
 
 _ESCALATION: tuple[Priority, ...] = ("low", "medium", "high")
+_PUT_RIGHT = "An entry has been put right, and this has stood since"
 _UNANSWERED = dict.fromkeys(("acknowledged_ms", "acknowledged_by", "paused_by"))
 
 
@@ -123,7 +124,10 @@ class AlertBook(msgspec.Struct):
         """Starts now an episode that would be standing but for a slip, which may have ended one."""
         rule = next(rule for rule in RULES if rule.name == missed.rule)
         threshold = profile.rules[rule.name]
-        alert = self._start(rule, now_ms, missed.message, missed.severity, threshold, profile)
+        message = missed.message
+        if _PUT_RIGHT not in message:
+            message += f" {_PUT_RIGHT} {rfc3339(missed.start_ms)}."
+        alert = self._start(rule, now_ms, message, missed.severity, threshold, profile)
         return [alert, self._revise(ended, superseded_by=alert.id)] if ended else [alert]
 
     def report_failure(self, message: str, time_ms: int, profile: Profile) -> list[Alert]:

@@ -24,7 +24,8 @@ def missed_alerts(book: AlertBook, watch: Watch, profile: Profile, now_ms: int) 
     changes = []
     for rule, key in spare.standing.items():
         missed = spare.episodes[key]
-        # A fault in a feed is not judged with hindsight, unless it had been raised at the time.
-        if rule not in book.standing and (rule in ended or missed.priority != "technical"):
+        # Hindsight alone raises only a child's own danger, and only while it lasts.
+        hidden = rule in spare.streaks and missed.priority != "technical"
+        if rule not in book.standing and (rule in ended or hidden):
             changes += book.raise_again(missed, ended.get(rule), now_ms, profile)
     return changes

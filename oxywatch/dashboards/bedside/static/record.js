@@ -78,7 +78,10 @@ const isCorrected = (gas) => gas.revision > 1 && gas.status !== "withdrawn" && !
 function gases(bed, stay) {
   const scores = new Map(stay.vq.map((score) => [`${score.time} ${score.sample}`, score]));
   const scored = (gas) => ({ ...(gas.site === "arterial" && scores.get(`${gas.time} ${gas.sample}`)), ...gas });
-  const shown = newest(stay.gases).map(scored);
+  // A gas that was re-timed leaves a withdrawn row at its old time, of which Entries tells.
+  const byStatus = [...stay.gases].sort((a, b) => (a.status === "reported") - (b.status === "reported"));
+  const own = new Map(byStatus.map((gas) => [gas.entry_id, gas]));
+  const shown = newest(stay.gases.filter((gas) => !gas.entry_id || own.get(gas.entry_id) === gas)).map(scored);
   const columns = GAS_COLUMNS.filter((name) => shown.some((gas) => name in gas));
   const replacing = new Set(stay.events.filter((event) => event.replaces).map((event) => event.entry_id));
   const row = (gas) => {

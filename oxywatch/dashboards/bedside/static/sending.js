@@ -36,7 +36,7 @@ export async function enter(type, patient, fields, { id = newId(), was, ...more 
   await post(type, patient, { replaces: was?.id, ...fields, entry_id: id }, more);
   const words = briefWords(fields.withdrawn ? was : { type, fields }, bed?.alerts ?? []);
   const told = `${bed ? bedName(bed) : fields.bed ?? patient}: ${words}`;
-  const undoing = { ...(was?.fields ?? { withdrawn: true }), replaces: id, entry_id: newId(), reason: "Undone" };
+  const undoing = { ...(was?.fields ?? { withdrawn: true }), replaces: id, entry_id: newId(), reason: was ? "Restored by Undo" : "Undone" };
   const undo = () => post(type, patient, undoing, { time: was?.time, confirmed: true });
   offer(was ? `${told} ${fields.withdrawn ? "withdrawn" : "corrected"}` : told, undo);
 }
