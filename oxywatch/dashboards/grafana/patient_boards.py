@@ -177,7 +177,9 @@ def review(profile: Profile) -> Dashboard:
             _last_pump_run(totals),
             _alerts(),
             _gases(),
-            log("Events", "events", ("kind", "what", "text", "by", "reason"), *_SHOWN),
+            log(
+                "Events", "events", ("kind", "what", "text", "by", "reason", "replaced_by"), *_SHOWN
+            ),
         ],
     )
     return board.refresh("1m")

@@ -13,6 +13,7 @@ from oxywatch.monitor.events import Frame
 from oxywatch.monitor.times import parse_ms
 from oxywatch.streams.embedded.database import FILE_NAME, FORMAT
 from oxywatch.streams.host import HostUnavailableError
+from tests.slips import SLIPS
 from tests.stories import GAS, at, event, infant, phase, pump, scored, vitals
 from tests.streams.embedded.clocked import Clocked, arrival_ms
 
@@ -23,6 +24,7 @@ STORY = [
     *pump(12, 22, ci_l_min_m2=1.1),
     phase(22.5, "post_bypass"),
     event("gas", 30.5, received=34.5, fio2=0.5, **GAS),
+    *SLIPS,
 ]
 TABLES = ("minutes", "alerts", "vq", "gases", "events")
 

@@ -18,7 +18,8 @@ from oxywatch.replay.to_kafka import send
 from oxywatch.streams.kafka.topics import open_topics
 from tests.oracle import OF_ARRIVAL, ORDER_FREE, assert_stored, stored
 from tests.places import SHARED
-from tests.stories import kit
+from tests.slips import SLIPS
+from tests.stories import infant, kit, pump, vitals
 from tests.waiting import eventually
 
 STAYS = sorted((SHARED / "data/physionet2012").glob("[0-9]*.txt"))
@@ -57,7 +58,10 @@ def draws(*names):
 
 @needs_stays
 def test_real_stays_and_a_ward_are_stored_as_score_gives_them(deployment, influx, ward):
-    inputs = [*STAYS, ward]
+    slipped = ward.with_name("slipped.jsonl")
+    story = [infant(), *pump(1, 22, ci_l_min_m2=1.1), *vitals(1, 40), *SLIPS]
+    write_events([each | {"patient": "slipped"} for each in story], slipped)
+    inputs = [*STAYS, ward, slipped]
     worker, store = deployment.start("worker"), deployment.start("store")
     deployment.run_as_process(*replay(inputs, "all", "--speed", "max"))
     expected = score(recording(inputs, "all"), kit())
