@@ -17,6 +17,10 @@ class NewerFormatError(InputError):
     """Good data that this release cannot read: a host must stop, not skip it."""
 
 
+class NoRoomError(RuntimeError):
+    """The disk is full. No input is at fault, so none is skipped and the work stops."""
+
+
 def missing_extra(error: ModuleNotFoundError) -> str:
     """Says how to install the module. Raises the error again where no extra would bring it."""
     package = str(error.name).partition(".")[0]

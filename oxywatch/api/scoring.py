@@ -17,7 +17,7 @@ from oxywatch.formats.files.clocks import zone
 from oxywatch.monitor.tables import TABLES
 from oxywatch.replay.batch import map_patients
 from oxywatch.replay.scoring import Scored, score_patient
-from oxywatch.replay.table_files import render, write_tables
+from oxywatch.replay.table_files import lines_of, write_tables
 from oxywatch.wording import counted
 
 if TYPE_CHECKING:
@@ -105,7 +105,7 @@ def score(
         scored.minutes.extend(patient.minutes)
         scored.others.extend(patient.others)
     if out is not None:
-        write_tables([render(scored)], as_path(out))
+        write_tables([lines_of(scored)], as_path(out))
     notes, failures = ([*map(as_keywords, each)] for each in (recording.notes, recording.failures))
     return Result(**frames_of(scored), notes=notes, failures=failures, timezone=shown_in)
 

@@ -30,7 +30,7 @@ def with_records(job: Job, inputs: list[Path] | None, options: ReadOptions) -> I
         return
     make_folder(job.out.parent if job.out.suffix == ".json" else job.out)  # before a long read
     with reading(inputs, options) as recording:
-        patients = {frame.patient for frame in recording.frames}
+        patients = set(recording.patients)
         read = counted(len(patients), "patient")
         rejected = counted(len(recording.rejected), "value")
         left_out = f" Left out: {len(patients & {*job.leave_out})} of {len(job.leave_out)} listed."

@@ -1,5 +1,6 @@
 """The `oxywatch` command."""
 
+import errno
 import sys
 from typing import Annotated
 
@@ -25,7 +26,7 @@ from oxywatch.cli.tune import tune
 from oxywatch.cli.users import users
 from oxywatch.cli.vq import predict_vq, train_vq, validate_vq
 from oxywatch.cli.worker import store, worker
-from oxywatch.errors import InputError, missing_extra
+from oxywatch.errors import InputError, NoRoomError, missing_extra
 
 app = typer.Typer(
     help="Monitor oxygen supply and demand in children's heart surgery and intensive care.",
@@ -93,11 +94,11 @@ def _options(
 def main() -> None:
     try:
         app()
-    except InputError as error:
+    except (InputError, NoRoomError) as error:
         sys.exit(f"oxywatch: {error}")
     except ModuleNotFoundError as error:
         sys.exit(f"oxywatch: {missing_extra(error)}")
     except OSError as error:
-        if error.filename is None:
+        if error.filename is None and error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
-        sys.exit(f"oxywatch: {error.filename}: {error.strerror}")
+        sys.exit(f"oxywatch: {error.filename or 'cannot write'}: {error.strerror}")

@@ -75,7 +75,7 @@ def tune(
     with reading(inputs, options) as recording:
         if not recording.frames:
             raise InputError("there is no case to compare on")
-        joined = join(tables, [frame.patient for frame in recording.frames], recording.details)
+        joined = join(tables, recording.patients, recording.details)
         offered = [name for table in tables for name in table.columns]
         outcome, classes = roles(joined, offered, outcome, adjust or [])
         plan = TuningPlan(candidates, rules, held_out, outcome, classes)

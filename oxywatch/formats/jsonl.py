@@ -13,6 +13,8 @@ from oxywatch.monitor.intake import MAX_MESSAGE_BYTES
 
 MAX_DOCUMENT_BYTES = 500_000_000
 _REPORT_EVERY = 20_000
+PART_BYTES = 8_000_000
+"""How much is read before its events are put away."""
 _MAX_FAULTS = 100
 """A document with more is no JSON, and placing each fault takes a pass over it."""
 _WHOLE_LINE = re.compile(rb'(?m)^\{".*\}\r?$')
@@ -51,14 +53,18 @@ def _is_document(head: bytes, path: Path) -> bool:
 
 def _lines(file: BinaryIO, size: int, intake: FileIntake) -> Iterator[bytes]:
     """Each line; of one that is too long, only enough to show that."""
-    count = 0
+    put_away_at = PART_BYTES
+    read_bytes = 0
     while line := file.readline(MAX_MESSAGE_BYTES + 1):
         yield line
+        # Short lines count for more, since each may leave a rejection.
+        read_bytes += len(line) + 50
         while len(line) > MAX_MESSAGE_BYTES and not line.endswith(b"\n"):
             line = file.readline(MAX_MESSAGE_BYTES + 1)
-        count += 1
-        if size and count % _REPORT_EVERY == 0:
-            intake.report(file.tell() / size)
+        if read_bytes >= put_away_at:
+            put_away_at += PART_BYTES
+            intake.put_away()
+            intake.report(file.tell() / size if size else 0)
 
 
 def _add_document(text: str, intake: FileIntake) -> None:
@@ -81,4 +87,5 @@ def _add_document(text: str, intake: FileIntake) -> None:
         intake.add(event, intake.source, line)
         count += 1
         if count % _REPORT_EVERY == 0:
+            intake.put_away()
             intake.report(end / len(text))

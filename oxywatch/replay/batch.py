@@ -5,14 +5,15 @@ import os
 import signal
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from oxywatch.formats.files.records import Record
 from oxywatch.monitor.events import Frame
 from oxywatch.monitor.kit import Kit
-from oxywatch.replay.recording import Recording, end_ms_of
+from oxywatch.replay.recording import Recording
 
 Result = TypeVar("Result")
 Work = Callable[[Frame, int, Kit], Result]
@@ -43,13 +44,13 @@ def map_patients(
     `work` and `load_kit` may be sent to other processes, so each is a module's function or a
     partial of one. `passes` says how many scorings of a patient `work` costs.
     """
-    patients = [(frame, end_ms_of(frame)) for frame in recording.frames]
+    records = recording.records
     if processes is None:
-        cost_s = passes * sum(map(_cost_s, recording.frames))
-        processes = min(_cores(), len(patients), int(cost_s / _WORTH_A_PROCESS_S))
+        cost_s = passes * sum(map(_cost_s, records))
+        processes = min(_cores(), len(records), int(cost_s / _WORTH_A_PROCESS_S))
     if processes < 2:
         kit = load_kit()
-        yield from (work(frame, end_ms, kit) for frame, end_ms in patients)
+        yield from (work(record.frame(), record.end_ms, kit) for record in records)
         return
 
     # Forking would copy locks held by the progress bar's and the libraries' threads.
@@ -58,10 +59,10 @@ def map_patients(
         pool = ProcessPoolExecutor(processes, context, _start_worker, (work, load_kit))
         pending: deque[Future[list[Result]]] = deque()
         try:
-            for chunk in _chunks(patients, passes):
+            for chunk in _chunks(records, passes):
                 pending.append(pool.submit(_apply, chunk))
                 # A short queue keeps results from piling up ahead of a slow writer.
-                if len(pending) > 4 * processes:
+                if len(pending) > 2 * processes:
                     yield from pending.popleft().result()
             while pending:
                 yield from pending.popleft().result()
@@ -73,16 +74,16 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _cost_s(frame: Frame) -> float:
-    return _PATIENT_S + _EVENT_S * len(frame.events) + _SAMPLE_S * len(frame.samples)
+def _cost_s(record: Record) -> float:
+    return _PATIENT_S + _EVENT_S * record.event_count + _SAMPLE_S * record.sample_count
 
 
-def _chunks(patients: _Chunk, passes: int) -> Iterator[_Chunk]:
+def _chunks(records: Sequence[Record], passes: int) -> Iterator[_Chunk]:
     start, cost_s = 0, 0.0
-    for stop, (frame, _) in enumerate(patients, 1):
-        cost_s += passes * _cost_s(frame)
-        if cost_s >= _CHUNK_S or stop == len(patients):
-            yield patients[start:stop]
+    for stop, record in enumerate(records, 1):
+        cost_s += passes * _cost_s(record)
+        if cost_s >= _CHUNK_S or stop == len(records):
+            yield [(each.frame(), each.end_ms) for each in records[start:stop]]
             start, cost_s = stop, 0.0
 
 

@@ -1,7 +1,7 @@
 """Writes frames back out as the events that senders write and `score` reads."""
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -10,10 +10,12 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from oxywatch.formats.files.records import Record, spans_ms
 from oxywatch.monitor.events import EVENT_FIELDS, LIVE, Frame
 from oxywatch.monitor.samples import FEEDS
 from oxywatch.monitor.signals import SAMPLED
 from oxywatch.monitor.times import rfc3339
+from oxywatch.replay.drafts import PART, drafted
 
 _Ordered = tuple[tuple[int, int, int], dict[str, Any]]
 _KINDS = list(EVENT_FIELDS)
@@ -25,6 +27,17 @@ def to_events(frames: Iterable[Frame]) -> Iterator[dict[str, Any]]:
     return (event for _, event in heapq.merge(*streams, key=itemgetter(0)))
 
 
+def events_of(records: Sequence[Record]) -> Iterator[dict[str, Any]]:
+    """As `to_events`, with only a stretch of time in memory at once."""
+    for start_ms, stop_ms in spans_ms(records):
+        heard = (r for r in records if r.first_ms < stop_ms and r.last_ms >= start_ms)
+        yield from to_events(_own_copy(record.frame(start_ms, stop_ms)) for record in heard)
+
+
+def _own_copy(frame: Frame) -> Frame:
+    return msgspec.structs.replace(frame, samples=frame.samples.copy())
+
+
 def tick_event(frame: Frame) -> dict[str, Any]:
     """Says how far a patient's clock had got, so that `score` stops where the monitor stood."""
     assert frame.clock_ms is not None
@@ -33,10 +46,17 @@ def tick_event(frame: Frame) -> dict[str, Any]:
 
 def write_events(events: Iterable[dict[str, Any]], out: Path) -> int:
     """Writes JSON Lines, and gives their number."""
+    if out.exists() and not out.is_file():  # a pipe or a terminal, which cannot be replaced
+        return _write(events, out)
+    out = out.resolve()
+    with drafted(out.parent, out.name) as folder:
+        return _write(events, folder / (out.name + PART))
+
+
+def _write(events: Iterable[dict[str, Any]], path: Path) -> int:
     count = 0
     encode = msgspec.json.Encoder().encode
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with out.open("wb") as file:
+    with path.open("wb") as file:
         for event in events:
             file.write(encode(event) + b"\n")
             count += 1

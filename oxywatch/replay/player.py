@@ -4,6 +4,7 @@ import time
 import uuid
 from bisect import bisect_left
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from operator import attrgetter
 
@@ -11,16 +12,18 @@ import msgspec
 import numpy as np
 
 from oxywatch.errors import InputError
-from oxywatch.monitor.amendments import with_ids_fixed
+from oxywatch.formats.files.records import Record
 from oxywatch.monitor.events import LIVE, MAX_NAME, Event, Frame
+from oxywatch.monitor.samples import NO_SAMPLES, Samples
 from oxywatch.monitor.state import QUIET_MS
 from oxywatch.monitor.times import DAY_MS, MINUTE_MS, NEVER_MS
-from oxywatch.replay.recording import Recording, end_ms_of, first_ms
+from oxywatch.replay.recording import Recording
 
 MAX_VALUES, MAX_EVENTS = 30_000, 100
 """The most that one frame holds, which keeps it under Kafka's default limit of 1 MB."""
 
 _STEP_S = 0.25
+_FETCHED_MS = 30 * MINUTE_MS
 _RECEIPT = attrgetter("received_ms")
 
 
@@ -34,7 +37,7 @@ def run_name(chosen: str | None) -> str:
 
 def span_ms(recording: Recording) -> tuple[int, int]:
     """When the recording starts and ends."""
-    return min(map(first_ms, recording.frames)), max(recording.end_ms.values())
+    return min(record.first_ms for record in recording.records), max(recording.end_ms.values())
 
 
 def shift_to_present_ms(recording: Recording, speed: float | None, now_ms: int) -> int:
@@ -49,40 +52,42 @@ def shift_to_present_ms(recording: Recording, speed: float | None, now_ms: int) 
 
 def restaged(recording: Recording, run: str, shift_ms: int = 0) -> Recording:
     """The recording under another run's name, and at another time."""
-    if len({frame.patient for frame in recording.frames}) < len(recording.frames):
+    if len(set(recording.patients)) < len(recording.records):
         raise InputError("a patient appears in several runs; replay one run at a time")
-    frames = []
-    for frame in recording.frames:
-        samples = frame.samples.shifted(shift_ms)
-        events = [
-            msgspec.structs.replace(
-                event, time_ms=event.time_ms + shift_ms, received_ms=event.received_ms + shift_ms
-            )
-            for event in (with_ids_fixed(frame.events) if shift_ms else frame.events)
-        ]
-        frames.append(Frame(run=run, patient=frame.patient, samples=samples, events=events))
-        frames[-1].clock_ms = frame.clock_ms and frame.clock_ms + shift_ms
-    end_ms = {run: max(recording.end_ms.values()) + shift_ms}
-    return Recording(frames, end_ms, [row | {"run": run} for row in recording.rejected])
+    records = [replace(record.shifted(shift_ms), run=run) for record in recording.records]
+    return Recording(records, recording.rejected)
 
 
 class _Track:
     """What is still to be sent of one patient, in order of receipt."""
 
-    def __init__(self, frame: Frame, take: str) -> None:
-        self.blank = Frame(run=frame.run, patient=frame.patient, take=take)
-        self.samples = frame.samples.at(np.argsort(frame.samples.received_ms, kind="stable"))
-        self.events: list[Event] = sorted(frame.events, key=_RECEIPT)
+    def __init__(self, record: Record, take: str) -> None:
+        self.blank = Frame(run=record.run, patient=record.patient, take=take)
+        self.record = record
+        self.samples = NO_SAMPLES
+        self.events: list[Event] = []
+        self.unfetched_ms = record.next_receipt_ms(-NEVER_MS)
+        """The first receipt of what is not yet among `samples` and `events`."""
         self.sequence = 0
-        self.end_ms = end_ms_of(frame)
+        self.end_ms = record.end_ms
         self.heard_ms = -NEVER_MS
 
     def next_ms(self) -> int:
         first_sample = self.samples.received_ms[:1].tolist()
-        return min([NEVER_MS, *first_sample, *map(_RECEIPT, self.events[:1])])
+        return min([self.unfetched_ms, *first_sample, *map(_RECEIPT, self.events[:1])])
+
+    def _fetch(self, clock_ms: int) -> None:
+        stop_ms = max(clock_ms, self.unfetched_ms + _FETCHED_MS)
+        more = self.record.frame(self.unfetched_ms, stop_ms)
+        in_order = more.samples.at(np.argsort(more.samples.received_ms, kind="stable"))
+        self.samples = Samples.joined([self.samples, in_order])
+        self.events += sorted(more.events, key=_RECEIPT)
+        self.unfetched_ms = self.record.next_receipt_ms(stop_ms)
 
     def frame(self, clock_ms: int) -> Frame:
         """As much as a frame holds of what was received before this time."""
+        if self.unfetched_ms < clock_ms:
+            self._fetch(clock_ms)
         values = min(int(self.samples.received_ms.searchsorted(clock_ms)), MAX_VALUES)
         events = min(bisect_left(self.events, clock_ms, key=_RECEIPT), MAX_EVENTS)
         frame = msgspec.structs.replace(
@@ -106,7 +111,7 @@ class Player:
         self.start_ms, self.end_ms = span_ms(recording)
         self.clock_ms = self.start_ms
         take = uuid.uuid4().hex[:12]
-        self._tracks = [_Track(frame, take) for frame in recording.frames]
+        self._tracks = [_Track(record, take) for record in recording.records]
 
     @property
     def done(self) -> bool:

@@ -1,10 +1,10 @@
-"""Reads files into one recording: a frame for each patient, and what was refused."""
+"""Reads files into one recording: a record for each patient, and what was refused."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 import msgspec
 import numpy as np
@@ -13,29 +13,63 @@ from oxywatch.errors import InputError
 from oxywatch.formats.catalogue import recordings_in
 from oxywatch.formats.files.cardiac_index import outputs_of
 from oxywatch.formats.files.options import ReadOptions
+from oxywatch.formats.files.records import Record, by_patient
+from oxywatch.formats.files.rejections import Rejections
+from oxywatch.formats.files.spill import Spill
 from oxywatch.formats.files.unused import unused_notes
 from oxywatch.monitor.amendments import standing, with_ids_fixed
 from oxywatch.monitor.columns import Row
-from oxywatch.monitor.events import Event, Frame, Who
+from oxywatch.monitor.events import Event, Frame
 from oxywatch.monitor.intake import Intake
-from oxywatch.monitor.samples import Samples
 from oxywatch.monitor.signals import SAMPLED
 from oxywatch.monitor.times import end_of_recording_ms
 from oxywatch.replay.sources import Input, read_all
 
+_END = attrgetter("end_ms")
+
+
+@dataclass(frozen=True, slots=True)
+class _Frames(Sequence[Frame]):
+    records: Sequence[Record]
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    @overload
+    def __getitem__(self, at: int) -> Frame: ...
+    @overload
+    def __getitem__(self, at: slice) -> Sequence[Frame]: ...
+    def __getitem__(self, at: int | slice) -> Frame | Sequence[Frame]:
+        return _Frames(self.records[at]) if isinstance(at, slice) else self.records[at].frame()
+
 
 @dataclass(frozen=True, slots=True)
 class Recording:
-    frames: list[Frame]
-    end_ms: Mapping[str, int]
-    """For each run, the clock at which its last patient ends."""
-    rejected: list[Row] = field(default_factory=list)
+    """A large one waits on disk, and only what is being worked on is in memory."""
+
+    records: Sequence[Record]
+    """In order of run and patient."""
+    rejected: Sequence[Row] = ()
     failures: list[str] = field(default_factory=list)
     """A message for each input that could not be read."""
     notes: list[str] = field(default_factory=list)
     """What the user should know of those that could, such as the columns not used."""
     details: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By patient and label, what their tables say of a whole case, such as its perfusionist."""
+
+    @property
+    def frames(self) -> Sequence[Frame]:
+        """Each patient's whole record, fetched whenever it is asked for."""
+        return _Frames(self.records)
+
+    @property
+    def patients(self) -> list[str]:
+        return [record.patient for record in self.records]
+
+    @property
+    def end_ms(self) -> dict[str, int]:
+        """For each run, the clock at which its last patient ends."""
+        return {record.run: record.end_ms for record in sorted(self.records, key=_END)}
 
 
 def load(
@@ -58,26 +92,27 @@ def gather(
     offsets_ms = _offsets_ms([source.name for source in sources], options.offsets_s)
     readings = read_all(sources, options, report)
     intakes = [reading.intake for reading in readings]
-    frames = _merged(_shifted(f, offsets_ms[r.intake.source]) for r in readings for f in r.frames)
+    records = by_patient(
+        record.shifted(offsets_ms[intake.source]) for intake, own in readings for record in own
+    )
     details: dict[str, dict[str, str]] = {}
     for intake in intakes:
         if intake.cardiac_indices:
-            frames = _merged(frames + outputs_of(intake, frames, offsets_ms[intake.source]))
+            records = by_patient(records + outputs_of(intake, records, offsets_ms[intake.source]))
         for patient, own in intake.details.items():
             details[patient] = own | details.get(patient, {})
-    rejected = [row for intake in intakes for row in intake.rejected]
+    rejected = Rejections.joined([intake.rejections() for intake in intakes])
     failures = [f"{intake.source}: {text}" for intake in intakes for text in intake.failures]
-    notes = [f"{intake.source}: {note}" for intake in intakes for note in intake.notes]
+    notes = [f"{intake.source}: {note}" for intake in intakes for note in intake.notes.values()]
     notes += unused_notes({i.source: i.unused for i in intakes}, options.all_unused)
-    if shared := sum(map(_shared_instants, frames)):
+    if shared := sum(_shared_instants(frame) for record in records for frame in record.stretches()):
         notes.append(
             f"{shared} values share their time with another value of their signal, "
             "and are averaged; of two far apart, the more dangerous stands"
         )
     if options.circulation:
-        for frame in frames:
-            _state_circulation(frame, options.circulation)
-    return Recording(frames, _ends_ms(frames), _in_order(rejected), failures, notes, details)
+        records = [_with_circulation(record, options.circulation) for record in records]
+    return Recording(records, rejected, failures, notes, details)
 
 
 def from_events(events: Iterable[Mapping[str, Any]], source: str = "events") -> Recording:
@@ -85,20 +120,13 @@ def from_events(events: Iterable[Mapping[str, Any]], source: str = "events") -> 
     intake = Intake()
     for line, event in enumerate(events, 1):
         intake.add(event, source, line)
-    frames = intake.frames()
-    return Recording(frames, _ends_ms(frames), _in_order(intake.rejected))
-
-
-def first_ms(frame: Frame) -> int:
-    """The earliest time, measured or received, of anything in the frame."""
-    times = [min(event.time_ms, event.received_ms) for event in frame.events]
-    if len(frame.samples):
-        times += frame.samples.earliest_ms()
-    return min(times)
+    frames, spill = intake.frames(), Spill()
+    records = [Record.of(frame, spill) for frame in frames]
+    return Recording(records, Rejections.of(intake.rejected, spill))
 
 
 def end_ms_of(frame: Frame) -> int:
-    """A patient ends with their own record, whoever else is in the recording."""
+    """As `Record.end_ms`, for a frame that holds a whole record."""
     return frame.clock_ms or end_of_recording_ms(frame.last_ms() or 0)
 
 
@@ -123,52 +151,15 @@ def _offsets_ms(sources: Sequence[str], offsets_s: Mapping[str, float]) -> dict[
     return offsets_ms
 
 
-def _shifted(frame: Frame, by_ms: int) -> Frame:
-    if by_ms:
-        frame.samples = frame.samples.shifted(by_ms)
-        frame.clock_ms = frame.clock_ms and frame.clock_ms + by_ms
-        frame.events = [
-            Event(event.type, event.time_ms + by_ms, event.received_ms + by_ms, event.fields)
-            for event in with_ids_fixed(frame.events)
-        ]
-    return frame
-
-
-def _merged(frames: Iterable[Frame]) -> list[Frame]:
-    """One frame for each run and patient."""
-    parts: dict[Who, list[Frame]] = defaultdict(list)
-    for frame in frames:
-        parts[frame.run, frame.patient].append(frame)
-    for first, *others in parts.values():
-        if others:
-            first.samples = Samples.joined([frame.samples for frame in (first, *others)])
-            first.events += [event for frame in others for event in frame.events]
-            tick_ms = max(frame.clock_ms or 0 for frame in (first, *others))
-            first.clock_ms = tick_ms if tick_ms > max(first.last_ms() or 0, 0) else None
-    return [parts[key][0] for key in sorted(parts)]
-
-
-def _ends_ms(frames: Iterable[Frame]) -> dict[str, int]:
-    end_ms: dict[str, int] = {}
-    for frame in frames:
-        closes_ms = end_ms_of(frame)
-        end_ms[frame.run] = max(closes_ms, end_ms.get(frame.run, closes_ms))
-    return end_ms
-
-
-def _in_order(rejected: Iterable[Row]) -> list[Row]:
-    return sorted(rejected, key=lambda row: (row["source"], row.get("line", 0)))
-
-
-def _state_circulation(frame: Frame, circulation: str) -> None:
+def _with_circulation(record: Record, circulation: str) -> Record:
     """Gives a circulation to a patient whose own events state none."""
-    frame.events = with_ids_fixed(frame.events)
-    cases = standing([event for event in frame.events if event.type == "case"])
+    events = with_ids_fixed(record.events())
+    cases = standing([event for event in events if event.type == "case"])
     if any("circulation" in case.fields for case in cases):
-        return
+        return record.with_events(events)
     if not cases:
-        cases = [Event("case", first_ms(frame), first_ms(frame), {})]
-        frame.events += cases
+        cases = [Event("case", record.first_ms, record.first_ms, {})]
+        events += cases
     first = min(cases, key=lambda case: case.content)
     stated = msgspec.structs.replace(first, fields=first.fields | {"circulation": circulation})
-    frame.events = [stated if event.content == first.content else event for event in frame.events]
+    return record.with_events([stated if e.content == first.content else e for e in events])

@@ -1,11 +1,12 @@
 """Runs the monitor over a recording, with no server, and keeps each row's last revision."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import msgspec
 import numpy as np
 
+from oxywatch.formats.files.records import Record
 from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.engine import Engine
@@ -15,8 +16,8 @@ from oxywatch.monitor.journal import Entry
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.results import MinuteRows, Results
 from oxywatch.monitor.tables import TABLES
-from oxywatch.monitor.times import parse_ms
-from oxywatch.replay.recording import Recording, end_ms_of
+from oxywatch.monitor.times import HORIZON_MS, MINUTE_MS, Integers, parse_ms
+from oxywatch.replay.recording import Recording
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,13 +49,26 @@ def score(
 
 def score_each(recording: Recording, kit: Kit) -> Iterator[Scored]:
     """The tables of one patient at a time."""
-    for frame in recording.frames:
-        yield score_patient(frame, end_ms_of(frame), kit)
+    for record in recording.records:
+        yield score_patient(record.frame(), record.end_ms, kit)
 
 
 def score_patient(frame: Frame, end_ms: int, kit: Kit) -> Scored:
     whole = msgspec.structs.replace(frame, clock_ms=frame.clock_ms or end_ms, last=True)
     return last_revisions(Engine(kit).advance(Entry([whole])))
+
+
+def score_in_stretches(record: Record, kit: Kit) -> Iterator[Scored]:
+    """The rows of `score_patient`, with minutes given out once nothing can revise them."""
+    engine, held = Engine(kit), Results()
+    for frame in record.stretches():
+        held.extend(engine.advance(Entry([frame])))
+        if held.minutes and frame.clock_ms and not frame.last:
+            rows = _merge(held.minutes)
+            final = rows.minute * MINUTE_MS < frame.clock_ms - 2 * HORIZON_MS
+            held.minutes = [] if final.all() else [only(rows, np.flatnonzero(~final))]
+            yield Scored([only(rows, np.flatnonzero(final))] if final.any() else [])
+    yield last_revisions(held)
 
 
 def whole_chart(frame: Frame) -> Chart:
@@ -91,15 +105,23 @@ def _merge(blocks: list[MinuteRows]) -> MinuteRows:
         return blocks[0]
     minute = np.concatenate([block.minute for block in blocks])
     last = len(minute) - 1 - np.unique(minute[::-1], return_index=True)[1]
-    profile = [label for block in blocks for label in block.profile]
-    return MinuteRows(
-        blocks[0].run,
-        blocks[0].patient,
-        blocks[0].model,
-        blocks[0].balance_model,
-        minute[last],
-        np.concatenate([block.revision for block in blocks])[last],
-        np.concatenate([block.phase for block in blocks])[last],
-        [profile[position] for position in last.tolist()],
-        np.concatenate([block.numbers for block in blocks])[last],
+    every_revision = replace(
+        blocks[0],
+        minute=minute,
+        revision=np.concatenate([block.revision for block in blocks]),
+        phase=np.concatenate([block.phase for block in blocks]),
+        profile=[label for block in blocks for label in block.profile],
+        numbers=np.concatenate([block.numbers for block in blocks]),
+    )
+    return only(every_revision, last)
+
+
+def only(rows: MinuteRows, at: Integers) -> MinuteRows:
+    return replace(
+        rows,
+        minute=rows.minute[at],
+        revision=rows.revision[at],
+        phase=rows.phase[at],
+        profile=[rows.profile[position] for position in at.tolist()],
+        numbers=rows.numbers[at],
     )

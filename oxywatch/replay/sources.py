@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +14,9 @@ from oxywatch.formats.files.conventions import Conventions, agreed_by
 from oxywatch.formats.files.faults import named_faults
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.options import ReadOptions
-from oxywatch.monitor.events import MAX_NAME, Frame
+from oxywatch.formats.files.records import Record
+from oxywatch.formats.files.spill import Spill
+from oxywatch.monitor.events import MAX_NAME
 from oxywatch.monitor.times import DAY_MS
 
 _ROUNDS = 2
@@ -34,23 +37,27 @@ class Input(NamedTuple):
         return cls(str(path), path.stem[:MAX_NAME], read)
 
 
-class Found(NamedTuple):
+class Taken(NamedTuple):
     intake: FileIntake
-    frames: list[Frame]
+    records: list[Record]
 
 
 @reading_together()
 def read_all(
     sources: Sequence[Input], options: ReadOptions, report: Callable[[str, float], None]
-) -> list[Found]:
-    def read(at: int, agreed: Mapping[Hashable, str]) -> Found:
+) -> list[Taken]:
+    spill = Spill()
+
+    def read(at: int, agreed: Mapping[Hashable, str]) -> Taken:
         def report_source(fraction_done: float) -> None:
             report("Reading", (at + fraction_done) / len(sources))
 
         report_source(0)
         name, patient = sources[at].name, options.patient or sources[at].patient
         return _read(
-            sources[at], options, FileIntake(name, patient, report_source, Conventions(agreed))
+            sources[at],
+            options,
+            FileIntake(name, patient, report_source, Conventions(agreed), spill),
         )
 
     readings = [read(at, {}) for at in range(len(sources))]
@@ -63,37 +70,41 @@ def read_all(
     return readings
 
 
-def _read(source: Input, options: ReadOptions, intake: FileIntake) -> Found:
+def _read(source: Input, options: ReadOptions, intake: FileIntake) -> Taken:
     try:
         with named_faults():
             source.read(options, intake)
-        frames = intake.frames()
-        if not (frames or intake.understood or intake.cardiac_indices):
-            first = [f": {row['reason']}" for row in intake.rejected[:1]]
+        records = intake.records()
+        if not (records or intake.understood or intake.cardiac_indices):
+            first = [f": {row['reason']}" for row in intake.rejections()[:1]]
             raise InputError("".join(["it holds no usable event", *first]))
     except InputError as error:
         intake.failures = [str(error)]
+        intake.records()  # what was read before the fault is dropped
         intake.cardiac_indices.clear()
         intake.details.clear()
-        return Found(intake, [])
-    return Found(intake, frames)
+        return Taken(intake, [])
+    return Taken(intake, records)
 
 
-def _keep_namesakes_apart(readings: Sequence[Found]) -> None:
+def _keep_namesakes_apart(readings: Sequence[Taken]) -> None:
     """Each month's workbook may have a tab `Case 1`. They then take their file's name as well."""
-    namesakes: dict[str, list[tuple[FileIntake, Frame]]] = defaultdict(list)
-    for intake, frames in readings:
-        for frame in (frame for frame in frames if frame.patient in intake.named_by_tab):
-            namesakes[frame.patient].append((intake, frame))
+    namesakes: dict[str, list[tuple[Taken, int]]] = defaultdict(list)
+    for reading in readings:
+        for at, record in enumerate(reading.records):
+            if record.patient in reading.intake.named_by_tab:
+                namesakes[record.patient].append((reading, at))
     for name, found in namesakes.items():
-        if any(_are_two_cases(one, other) for (_, one), (_, other) in combinations(found, 2)):
-            for intake, frame in found:
-                frame.patient = f"{Path(intake.source).stem[: MAX_NAME // 2]} {name}"[:MAX_NAME]
-                intake.rename(name, frame.patient)
+        own = [reading.records[at] for reading, at in found]
+        if any(_are_two_cases(*pair) for pair in combinations(own, 2)):
+            for (intake, records), at in found:
+                patient = f"{Path(intake.source).stem[: MAX_NAME // 2]} {name}"[:MAX_NAME]
+                records[at] = replace(records[at], patient=patient)
+                intake.rename(name, patient)
 
 
-def _are_two_cases(one: Frame, other: Frame) -> bool:
+def _are_two_cases(one: Record, other: Record) -> bool:
     """Otherwise one workbook holds the pump's records, and another the same cases' gases."""
-    days_apart = abs((one.last_ms() or 0) - (other.last_ms() or 0)) > 7 * DAY_MS
-    mine, theirs = (set(frame.samples.signal.tolist()) for frame in (one, other))
+    days_apart = abs(one.last_ms - other.last_ms) > 7 * DAY_MS
+    mine, theirs = one.signals, other.signals
     return days_apart or 2 * len(mine & theirs) > max(len(mine), len(theirs))

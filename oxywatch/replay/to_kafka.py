@@ -3,13 +3,15 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from itertools import islice
 from typing import Any
 
 import msgspec
 from kafka import KafkaProducer
 
+from oxywatch.monitor.columns import Row
 from oxywatch.monitor.times import MINUTE_MS, parse_ms, rfc3339
-from oxywatch.replay.event_files import to_events
+from oxywatch.replay.event_files import events_of
 from oxywatch.replay.player import Player, span_ms
 from oxywatch.replay.recording import Recording
 from oxywatch.settings import Settings
@@ -41,7 +43,9 @@ def send(
     steps = (_device_steps if as_devices else _frame_steps)(recording, topics, speed)
     options = client_options(settings) | {"linger_ms": 20, "batch_size": 1 << 18}
     with kafka_failures(settings), closing(KafkaProducer(**options)) as producer:
-        _deliver(producer, _rejections(recording, topics))
+        rejected = iter(recording.rejected)
+        while rows := list(islice(rejected, _MOST_IN_FLIGHT)):
+            _deliver(producer, _rejections(rows, recording.records[0].run, topics))
         for sends, fraction_done in steps:
             _deliver(producer, sends)
             report("Replaying", fraction_done)
@@ -54,9 +58,9 @@ def _deliver(producer: KafkaProducer, sends: Iterable[dict[str, Any]]) -> None:
         receipt.get()
 
 
-def _rejections(recording: Recording, topics: Topics) -> Iterator[dict[str, Any]]:
+def _rejections(unread: list[Row], run: str, topics: Topics) -> Iterator[dict[str, Any]]:
     received = rfc3339(wall_ms())
-    rows = [row | {"received": received} for row in recording.rejected]
+    rows = [row | {"run": run, "received": received} for row in unread]
     return (message._asdict() for message in output_messages(topics, rows))
 
 
@@ -74,7 +78,7 @@ def _device_steps(recording: Recording, topics: Topics, speed: float | None) -> 
     start_ms, end_ms = span_ms(recording)
     began_s, step_ms = time.monotonic(), start_ms
     sends: list[dict[str, Any]] = []
-    for event in to_events(recording.frames):
+    for event in events_of(recording.records):
         due_ms = parse_ms(event.get("received", event["time"]))
         due_s = began_s + (due_ms - start_ms) / 1000 / speed if speed else began_s
         full = len(sends) >= _MOST_IN_FLIGHT or due_ms - step_ms > _MOST_SKEW_MS

@@ -1,5 +1,6 @@
 """The demo's patients: the `ward` scenario, and a newborn in the night after a Norwood."""
 
+from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -57,6 +58,7 @@ def simulated_unit(kit: Kit) -> DemoUnit:
         if event.get("received", event["time"]) <= ward[-1]["time"]
     ]
     recording = from_events(ward + newborn)
-    for frame in recording.frames:  # they are one unit, so every bed is watched to the end
-        frame.clock_ms = recording.end_ms[frame.run]
+    # They are one unit, so every bed is watched to the end.
+    end_ms = recording.end_ms
+    recording = Recording([replace(r, clock_ms=end_ms[r.run]) for r in recording.records])
     return DemoUnit(recording, start_ms + opens_min * MINUTE_MS)

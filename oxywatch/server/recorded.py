@@ -3,15 +3,13 @@
 from collections.abc import Callable
 from datetime import UTC, datetime, time
 
-from msgspec.structs import replace
-
 from oxywatch.dashboards.bedside.replays import SPEED, Replay
 from oxywatch.errors import InputError
 from oxywatch.formats.files.clocks import NOMINAL_DAY, is_undated
-from oxywatch.monitor.events import Frame
+from oxywatch.formats.files.records import Record
 from oxywatch.monitor.times import to_ms
 from oxywatch.replay.player import restaged
-from oxywatch.replay.recording import Recording, end_ms_of, first_ms
+from oxywatch.replay.recording import Recording
 from oxywatch.streams.embedded.host import EmbeddedHost
 from oxywatch.streams.host import Health, Receipt, Veto, wall_ms
 
@@ -27,12 +25,12 @@ class RecordedHost:
     ) -> None:
         self.run, self.rows, self.readings = RUN, embedded.rows, embedded.readings
         self.troubles, self.past, self.close = embedded.troubles, embedded.past, embedded.close
-        frames = restaged(recording, RUN).frames if recording.frames else []
+        records = restaged(recording, RUN).records
         self.rejected = len(recording.rejected)
-        for done, frame in enumerate(map(_on_the_local_clock, frames), 1):
-            whole = replace(frame, clock_ms=end_ms_of(frame), last=True)
-            self.rejected += len(embedded.play([whole]))
-            progress("Scoring", done / len(frames))
+        for done, record in enumerate(records, 1):
+            for frame in _on_the_local_clock(record).stretches():
+                self.rejected += len(embedded.play([frame]))
+            progress("Scoring", done / len(records))
         if not (stays := self.past.stays()):
             raise InputError("there is no case to play")
         self.replay = Replay.of_run(RUN, self.past, stays)
@@ -53,12 +51,11 @@ class RecordedHost:
         return Health("live")
 
 
-def _on_the_local_clock(frame: Frame) -> Frame:
+def _on_the_local_clock(record: Record) -> Record:
     """The page shows this machine's time, in which a time with no date must read as written."""
-    if not is_undated(first_ms(frame)):
-        return frame
+    if not is_undated(record.first_ms):
+        return record
     nominal = datetime.combine(NOMINAL_DAY, time(), UTC)
     # A year on, the date is still plainly made up, and a report no longer holds it to UTC.
     local = nominal.replace(year=nominal.year + 1, tzinfo=None).astimezone()
-    alone = Recording([frame], {RUN: end_ms_of(frame)})
-    return restaged(alone, RUN, to_ms(local) - to_ms(nominal)).frames[0]
+    return record.shifted(to_ms(local) - to_ms(nominal))

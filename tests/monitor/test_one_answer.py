@@ -4,11 +4,14 @@ import json
 import random
 import tracemalloc
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from oxywatch.errors import InputError
+from oxywatch.formats.files.records import Record
+from oxywatch.formats.files.spill import Spill
 from oxywatch.monitor import journal, patient
 from oxywatch.monitor.chart import sample_store
 from oxywatch.monitor.clock import Tick
@@ -262,7 +265,8 @@ def one_hertz(hours):
 def test_state_is_small_and_flat_past_the_horizon_and_still_knows_old_duplicates():
     frame, columns = one_hertz(hours=60)
     start_ms = parse_ms(at(0))
-    player, engine = Player(Recording([frame], {"live": start_ms + 9 * DAY_MS})), Engine(kit())
+    record = replace(Record.of(frame, Spill()), clock_ms=start_ms + 9 * DAY_MS)
+    player, engine = Player(Recording([record])), Engine(kit())
     sizes = []
     for hour in range(2, 61, 2):
         engine.advance(Entry(player.until(start_ms + hour * 60 * MINUTE_MS)))

@@ -3,8 +3,8 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 
 import msgspec
@@ -48,6 +48,7 @@ _SIZE = ("age_days", "weight_kg", "height_cm", "bsa_m2")
 _MARGIN_MIN = 15
 _ONE_OPERATION_MIN = 120
 """Runs closer together than this share a chart."""
+_REJECTIONS_SHOWN = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,15 +62,29 @@ class CaseReport:
     """The worst ten minutes."""
 
 
+@dataclass(slots=True)
+class Unread:
+    """What was rejected of a patient before it reached the monitor."""
+
+    count: int = 0
+    first: list[Row] = field(default_factory=list)
+    """As many as a page shows."""
+
+    def add(self, row: Row) -> None:
+        self.count += 1
+        if self.count <= _REJECTIONS_SHOWN:
+            self.first.append(row)
+
+
 def report_case(
     attributes: Mapping[str, Cells],
     zone: tzinfo,
     frame: Frame,
     _end_ms: int,
     kit: Kit,
-    unread: Mapping[Who, list[Row]] = {},
+    unread: Mapping[Who, Unread] = {},
 ) -> tuple[CaseReport, str]:
-    return report_record(attributes, zone, review(frame, kit), kit, unread.get(frame.who, []))
+    return report_record(attributes, zone, review(frame, kit), kit, unread.get(frame.who))
 
 
 def report_record(
@@ -77,16 +92,17 @@ def report_record(
     zone: tzinfo,
     record: ReviewedCase,
     kit: Kit,
-    unread: Sequence[Row] = (),
+    unread: Unread | None = None,
     *,
     alone: bool = False,
 ) -> tuple[CaseReport, str]:
-    """The figures, and the page. `unread` is what was rejected before it reached the monitor.
+    """The figures, and the page.
 
     A page that is `alone` has no cohort page or tables beside it.
     """
     if record.stretches and is_undated(record.stretches[0].start * MINUTE_MS):
         zone = UTC
+    unread = unread or Unread()
     measurer, used = Measurer(record), _cases_used(record)
     gaps, rejected = measurer.gaps(), record.scored.rows("rejected")
     who = {"patient": record.patient, "run": record.run}
@@ -105,7 +121,7 @@ def report_record(
         period = worst.start - 10, worst.stop + 10
         close_up = charts.time_chart(record, [charts.SUPPLY], period, zone, worst, width=320)
     cautions = [
-        *_unseen(summary, gaps, len(unread) + len(rejected), zone),
+        *_unseen(summary, gaps, unread.count + len(rejected), zone),
         *_doubts(record, used, summary),
     ]
     summary["cautions"] = " ".join(cautions)
@@ -117,7 +133,8 @@ def report_record(
         record=record,
         alone=alone,
         cautions=cautions,
-        rejected=[*unread, *rejected],
+        rejected=[*unread.first, *rejected][:_REJECTIONS_SHOWN],
+        rejections=unread.count + len(rejected),
         attributes=attributes.get(record.patient, {}),
         zone=zone,
         charts=list(_charts(record, zone, worst, gaps)),

@@ -1,9 +1,11 @@
 """Writes the report of a batch: a page for each case, one for all of them, and the tables."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from oxywatch.dashboards.report.answers import Kind
@@ -14,7 +16,13 @@ from oxywatch.dashboards.report.attributes import (
     find_column,
     join,
 )
-from oxywatch.dashboards.report.case import CASE_ATTRIBUTES, CASE_EXTRAS, CaseReport, report_case
+from oxywatch.dashboards.report.case import (
+    CASE_ATTRIBUTES,
+    CASE_EXTRAS,
+    CaseReport,
+    Unread,
+    report_case,
+)
 from oxywatch.dashboards.report.documents import provenance, render, write_csv
 from oxywatch.dashboards.report.groups import group_columns, split, summarise
 from oxywatch.dashboards.report.measures import MEASURES
@@ -23,6 +31,7 @@ from oxywatch.monitor.events import Who
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.tables import TABLES
 from oxywatch.replay.batch import map_patients
+from oxywatch.replay.drafts import drafted
 from oxywatch.replay.recording import Recording
 
 FILES = ("index.html", "summary.csv", "runs.csv", "phases.csv", "groups.csv", "rejected.csv")
@@ -57,10 +66,10 @@ def write_report(
     request: Request,
     progress: Callable[[str, float], None] = lambda step, fraction_done: None,
 ) -> Written:
-    joined = join(request.tables, [frame.patient for frame in recording.frames], recording.details)
-    unread: dict[Who, list[Row]] = {}
+    joined = join(request.tables, recording.patients, recording.details)
+    unread: dict[Who, Unread] = defaultdict(Unread)
     for row in recording.rejected:
-        unread.setdefault((row.get("run", ""), row.get("patient", "")), []).append(row)
+        unread[row.get("run", ""), row.get("patient", "")].add(row)
     work = partial(report_case, joined.by_patient, request.zone, unread=unread)
     pages = map_patients(work, recording, load_kit, passes=2)
     unreadable = recording.rejected, recording.failures
@@ -76,9 +85,23 @@ def write_pages(
     unread: Sequence[Row] = (),
     failures: Sequence[str] = (),
 ) -> Written:
+    """Nothing reaches `request.out` until all is written."""
+    with drafted(request.out) as folder:
+        return _write(pages, joined, replace(request, out=folder), kit, progress, unread, failures)
+
+
+def _write(
+    pages: Iterable[tuple[CaseReport, str]],
+    joined: Joined,
+    request: Request,
+    kit: Kit,
+    progress: Callable[[str, float], None],
+    unread: Sequence[Row],
+    failures: Sequence[str],
+) -> Written:
     """Each case's page as it comes, and then the cohort's page and the tables."""
     out, groupings = request.out, request.groupings(joined.columns)
-    (out / "cases").mkdir(parents=True, exist_ok=True)
+    (out / "cases").mkdir()
     reports: list[CaseReport] = []
     for report, page in pages:
         (out / report.summary["page"]).write_text(page, encoding="utf-8")
@@ -95,7 +118,8 @@ def write_pages(
         by: [_group(by, name, members, outcomes) for name, members in split(cases, by).items()]
         for by in groupings
     }
-    rejected = [*unread, *(row for report in reports for row in report.rejected)]
+    refused = [row for report in reports for row in report.rejected]
+    rejected = len(unread) + len(refused)
     who = ("patient", "run", "pump_run")
     write_csv(out / "summary.csv", [*_OWN_COLUMNS, *columns], cases)
     write_csv(out / "runs.csv", [*who, *MEASURES], (row for r in reports for row in r.runs))
@@ -103,7 +127,7 @@ def write_pages(
     write_csv(out / "phases.csv", [*who, "phase", *MEASURES], phases)
     every_group = [overall, *(row for rows in groups.values() for row in rows)]
     write_csv(out / "groups.csv", group_columns(outcomes), every_group)
-    write_csv(out / "rejected.csv", TABLES["rejected"].columns, rejected)
+    write_csv(out / "rejected.csv", TABLES["rejected"].columns, chain(unread, refused))
 
     reports.sort(key=lambda report: -report.summary.get("deficit_area", -1))
     page = render(
@@ -116,12 +140,12 @@ def write_pages(
         shown=[by for by in dict.fromkeys([*groupings, *outcomes]) if by in columns],
         failures=failures,
         notes=joined.notes,
-        rejected=len(rejected),
+        rejected=rejected,
         zone=request.zone,
         provenance=provenance(kit),
     )
     (out / "index.html").write_text(page, encoding="utf-8")
-    return Written(len(cases), len(rejected), joined.notes)
+    return Written(len(cases), rejected, joined.notes)
 
 
 def _shown(column: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, tzinfo
 from functools import cache
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from oxywatch.formats.files.clocks import is_undated
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.times import MINUTE_MS, parse_ms
-from oxywatch.replay.table_files import csv_text
+from oxywatch.replay.table_files import write_rows
 
 _PARTS = Path(__file__).parent / "templates"
 _UNKNOWN = "–"
@@ -31,7 +32,8 @@ def render(template: str, **context: Any) -> str:
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Row]) -> None:
     header = {name: name for name in columns}
     rounded = ({k: round(v, 4) if isinstance(v, float) else v for k, v in r.items()} for r in rows)
-    path.write_text(csv_text(columns, [header, *rounded]), encoding="utf-8", newline="")
+    with path.open("w", encoding="utf-8", newline="") as file:
+        write_rows(file, columns, chain([header], rounded))
 
 
 def refuse_to_overwrite(inputs: Iterable[Path], out: Path, names: Iterable[str]) -> None:

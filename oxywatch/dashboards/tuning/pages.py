@@ -10,6 +10,7 @@ from oxywatch.dashboards.tuning.candidates import changes, weakenings, with_own_
 from oxywatch.dashboards.tuning.own_target import plots, words
 from oxywatch.dashboards.tuning.study import TuningStudy
 from oxywatch.monitor.kit import Kit
+from oxywatch.replay.drafts import drafted
 
 FILES = ("index.html", "comparison.csv", "episodes.csv", "trials.csv", "targets.csv")
 _TRIAL_COLUMNS = (
@@ -19,8 +20,15 @@ _TRIAL_COLUMNS = (
 
 def write_study(study: TuningStudy, kit: Kit, failures: Sequence[str], out: Path) -> Path | None:
     """Gives the chosen profile's path, where one other than the baseline was chosen."""
+    with drafted(out) as folder:
+        chosen = _write(study, kit, failures, folder)
+        for path in earlier_drafts(out):
+            path.unlink()
+    return chosen and out / chosen.name
+
+
+def _write(study: TuningStudy, kit: Kit, failures: Sequence[str], out: Path) -> Path | None:
     candidates = study.plan.candidates
-    out.mkdir(parents=True, exist_ok=True)
     rows = (row | {"set": name} for name, rows in study.sets.items() for row in rows)
     write_csv(out / "comparison.csv", comparison.COLUMNS, rows)
     episodes = (
@@ -51,8 +59,6 @@ def write_study(study: TuningStudy, kit: Kit, failures: Sequence[str], out: Path
     if own and own.verdict == "found" and not any(own.curves[0].open_ends):
         best = own.curves[0]
         drafts.append(with_own_target(baseline.profiles, best.best, fixed=best.family == "fixed"))
-    for path in earlier_drafts(out):
-        path.unlink()
     files = {each.name: f"candidates/{n}-{file_name(each)}" for n, each in enumerate(drafts, 1)}
     chosen = None
     for draft in drafts:

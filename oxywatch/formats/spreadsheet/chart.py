@@ -129,7 +129,8 @@ class TimedSheet:
             for patient, time_ms, values in self._by_patient(
                 index.only(alone & (index.values > 0))
             ):
-                self._intake.cardiac_indices.append((patient, index.label, time_ms, values))
+                kept = self._intake.spill.keep((time_ms, values), 2 * values.nbytes)
+                self._intake.cardiac_indices.append((patient, index.label, kept))
         return [m for m in measures if m.meaning.origin != MEASURED and len(m.rows)]
 
     def _add_changes(
