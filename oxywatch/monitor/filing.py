@@ -19,6 +19,7 @@ from oxywatch.monitor.validation import quoted, time_refusal
 
 MAX_EVENTS = 5_000
 """The most case, phase, mark, gas and ack events that one patient's state holds."""
+MAX_VERSIONS = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,6 +107,8 @@ class Filing:
     def _refusal(self, event: Event, own: list[Event]) -> str | None:
         if len(self.state.chart.entered()) >= MAX_EVENTS:
             return f"this patient already holds {MAX_EVENTS} events other than samples"
+        if len(own) > MAX_VERSIONS:
+            return f"that entry already has {MAX_VERSIONS} versions"
         answers = event.type == "ack" and not event.is_withdrawal
         if answers and not self.state.alerts.can_answer(event):
             return f"no recent alert has the id {quoted(event.fields['alert'])}"

@@ -183,6 +183,16 @@ def test_an_unfit_amendment_is_refused_and_changes_nothing(amendment, cause):
     assert [row["what"] for row in in_force(result.rows("events"))] == ["admitted", "transport"]
 
 
+def test_an_entry_that_is_amended_without_end_is_refused_at_fifty():
+    notes = [event("mark", 0, n / 10, what="note", text=str(n), entry_id="a") for n in range(51)]
+    result = scored(infant(), notes)
+
+    assert [row["reason"] for row in result.rows("rejected")] == [
+        "that entry already has 50 versions"
+    ]
+    assert [row["text"] for row in in_force(result.rows("events"))][1:] == ["49"]
+
+
 def test_entries_that_name_each_other_leave_one_standing():
     ring = [event("phase", n, phase="transport", entry_id=n, replaces=n % 3 + 1) for n in (1, 2, 3)]
     result = scored(infant(), vitals(0, 9), ring)

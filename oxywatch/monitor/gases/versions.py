@@ -17,9 +17,12 @@ _Place = tuple[int, str | None]
 
 def add_report(chart: Chart, gas: Event, versions: list[Event]) -> None:
     """Adds a gas, or a correction or withdrawal of one, to the chart."""
-    amends_none = "sample" in gas.fields and versions == [gas] and not draws_ms(chart, versions)
+    if "sample" in gas.fields:
+        alone = not draws_ms(chart, versions)
+    else:
+        alone = all(specimen.time_ms != gas.time_ms for specimen in chart.specimens)
     chart.add(gas)
-    if amends_none and not gas.is_withdrawal:
+    if alone and len(versions) == 1 and not gas.is_withdrawal:
         insort(chart.specimens, _specimens([gas])[0], key=Specimen.order)
     else:
         regroup(chart)
@@ -32,7 +35,8 @@ def regroup(chart: Chart) -> None:
 def draws_ms(chart: Chart, gases: list[Event]) -> list[int]:
     """The draw times that earlier reports gave for the samples of these gases."""
     samples = {gas.fields["sample"] for gas in gases if "sample" in gas.fields}
-    return [s.time_ms for s in chart.specimens if s.gas.fields.get("sample") in samples]
+    specimens = chart.specimens if samples else []
+    return [s.time_ms for s in specimens if s.gas.fields.get("sample") in samples]
 
 
 def _specimens(gases: Iterable[Event]) -> list[Specimen]:

@@ -1,6 +1,7 @@
 """Each slip and its undoing, in Chromium. `twin` has the same data, and nobody slips there."""
 
 import re
+from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
@@ -43,18 +44,25 @@ def undo(screen, words):
     expect(bar).to_contain_text("Undone")
 
 
+@contextmanager
+def held_clock(page):
+    """It keeps two taps as quick as a finger's, however loaded the machine."""
+    expect(page.locator(".settling")).to_have_count(0)
+    page.clock.install()
+    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 1)
+    yield
+    page.clock.resume()
+
+
 def double_tap(screen, button):
     """Two separate taps on one spot, whatever has come to lie there after the first."""
-    expect(screen.page.locator(".settling")).to_have_count(0)
-    button.hover()
-    box = button.bounding_box()
-    # A held clock keeps the pair as quick as a finger's, however loaded the machine.
-    screen.page.clock.install()
-    screen.page.clock.pause_at(screen.page.evaluate("Date.now()") / 1000 + 1)
-    for _ in range(2):
-        screen.page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-        screen.page.wait_for_timeout(500)
-    screen.page.clock.resume()
+    page = screen.page
+    with held_clock(page):
+        button.hover()
+        for _ in range(2):
+            page.mouse.down()
+            page.mouse.up()
+            page.wait_for_timeout(500)
 
 
 def test_slips_in_theatre_leave_the_timers_and_totals_of_a_run_with_none(unit, open_screen):
@@ -80,7 +88,10 @@ def test_slips_in_theatre_leave_the_timers_and_totals_of_a_run_with_none(unit, o
     screen.tap("Correct", entry(screen, "Clamp on"))
     screen.submit("Correct", at="0806", reason="hands were full")
     expect(timer("clamp_min")).to_have_text("4 min")
-    screen.tap("Clamp off")
+    with held_clock(page):
+        page.get_by_role("button", name="Clamp off").press("Enter")
+        expect(page.get_by_role("button", name="Clamp on")).to_be_focused()
+        page.keyboard.press("Enter")
     undo(screen, "Theatre 1: Clamp off")
 
     # Arrest began at 08:11, and is tapped three minutes late.
@@ -168,7 +179,8 @@ def test_limits_are_challenged_and_a_form_leaves_a_colleagues_change_alone(unit,
     unit.send(event("case", 5, bed="ICU 2", circulation="fontan"))
     screen.submit("Save", spo2_low=780)
     expect(page.locator(".problem")).to_contain_text("SpO2 low 780 is impossible")
-    screen.submit("Save", spo2_low=7.8)
+    page.get_by_label("SpO2 low (profile 90)").fill("7.8")
+    double_tap(screen, page.get_by_role("button", name="Save"))
     expect(page.locator(".problem")).to_have_text("SpO2 low 7.8 is far from the profile's 85.")
     screen.submit("Keep it anyway")
     screen.excuse("409")
