@@ -65,6 +65,8 @@ def test_without_offsets_input_is_journalled_once_and_the_forgotten_stay_so(unit
     running = [commands.start("worker"), commands.start("store")]
     unit.admit("gone", "kept")
     until(lambda: unit.stored() == {"gone", "kept"})
+    unit.admit("latest")
+    until(lambda: "latest" in unit.stored())
     for process in running:
         commands.stop(process)
     unit.admit("gone", "unread")
@@ -72,18 +74,22 @@ def test_without_offsets_input_is_journalled_once_and_the_forgotten_stay_so(unit
     if journal_expired:
         expire(unit.settings, "journal")
     unit.lose_offsets()
-    unit.admit("last")
+    unit.admit("new")
 
     worker, _ = commands.start("worker"), commands.start("store")
-    until(lambda: "last" in unit.stored())
+    until(lambda: "new" in unit.stored())
     commands.stop(worker)
-    before = [] if journal_expired else ["gone", "kept"]
-    assert unit.journalled() == [*before, "last", "unread"]
-    assert unit.stored() == {"kept", "last", "unread"}
+    if journal_expired:
+        # The last second's input may have missed the checkpoint, so it may be journalled again.
+        assert [name for name in unit.journalled() if name != "latest"] == ["new", "unread"]
+    else:
+        assert unit.journalled() == ["gone", "kept", "latest", "new", "unread"]
+    everyone = {"kept", "latest", "new", "unread"}
+    assert unit.stored() == everyone
     with closing(KafkaHost(unit.settings)) as host:
         host.start()
         until(lambda: host._read_ms)
-        assert host.rows.patients("live").keys() == {"kept", "last", "unread"}
+        assert host.rows.patients("live").keys() == everyone
 
 
 def test_after_topics_are_recreated_the_services_exit_and_go_on_with_their_patients(unit):
