@@ -7,7 +7,8 @@ Each name is imported when it is first used, so that importing the package costs
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING
+
+TYPE_CHECKING = False  # importing `typing` for it would be most of the cost
 
 if TYPE_CHECKING:
     from oxywatch.api.predicting import predict_balance, predict_garix, predict_glenn, predict_vq

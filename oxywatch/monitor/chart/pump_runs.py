@@ -15,6 +15,8 @@ from oxywatch.monitor.times import MINUTE_MS, Flags, Integers
 
 GOING_ON_MIN, RISING_BY = 7, 1.1
 """Flow may take this long to come up, for as long as it rises this much a minute."""
+_STARTING_MIN = 3
+"""A chart's first row, if it is this early, may not yet show full flow."""
 
 _TIMERS = {
     "bypass_min": "bypass",
@@ -58,6 +60,7 @@ def run_deficit(
         run_start = int(placing.run_start[0])
         unsure = np.isin(minute, timeline.easing(run_start))
         unsure[: _coming_up(minute, do2i, run_start)] = True
+        unsure[known.argmax()] |= minute[known.argmax()] < run_start + _STARTING_MIN
         # Doubt about a row lasts until the next is due.
         last = last_set(known)
         unsure = np.where((last >= 0) & (minute - minute[last] < LONGEST_MIN), unsure[last], unsure)
@@ -110,9 +113,12 @@ def _changing_over(
     """With hindsight, the rows in which flow was still coming up, or had begun to come down."""
     changing = np.zeros(len(minute), np.bool_)
     changing[: max(_coming_up(minute, do2i, run_start) - 1, 0)] = True
-    # A chart's first row is written as the pump starts, and only its second shows full flow.
+    # On a chart, only the second row can show that the first was short of full flow.
     for first, second in pairwise(np.flatnonzero(~np.isnan(do2i))[:2]):
-        in_time = minute[first] == run_start >= minute[second] - LONGEST_MIN
+        in_time = (
+            minute[first] < run_start + _STARTING_MIN
+            and minute[second] <= minute[first] + LONGEST_MIN
+        )
         changing[first:second] |= in_time and do2i[second] > RISING_BY * do2i[first]
     last_steady = last_set(~easing)
     for began in np.flatnonzero((phase[1:] == _WEANING) & (phase[:-1] == _BYPASS)) + 1:

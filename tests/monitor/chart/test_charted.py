@@ -50,6 +50,13 @@ def test_a_row_stands_neither_into_an_arrest_nor_for_flow_that_is_coming_up():
     assert (row["bypass_min"], row["assessed_min"], row["deficit_min"]) == (44, 34, 3)
 
 
+def test_a_first_row_just_after_bypass_was_declared_may_be_flow_coming_up():
+    rows = minutes(scored(phase(0, "bypass"), vitals(0, 12), charted([1, 6, 11], low=[1])))
+
+    assert {row["deficit_min"] for row in rows.values()} == {0}
+    assert rows[11]["assessed_min"] == 6
+
+
 def test_a_temperature_in_every_third_row_serves_the_rows_between():
     rows = charted(range(0, 61, 5), low=[20, 25], temp_c=None)
     table = minutes(scored(rows, [event("cpb", m, temp_c=37) for m in (0, 15, 30)]))
