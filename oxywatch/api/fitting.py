@@ -150,7 +150,7 @@ def _pump_runs(job: Job) -> "list[PumpRun] | None":
         if job.leave_out:
             raise InputError("--exclude needs records to leave patients out of")
         return None
-    patients = {frame.patient for frame in job.recording.frames}
+    patients = set(job.recording.patients)
     if job.leave_out and patients and patients.isdisjoint(job.leave_out):
         raise InputError("no line of --exclude names a patient in the records")
     return pump_runs(job.recording, job.leave_out, job.report)
