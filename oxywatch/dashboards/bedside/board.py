@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Literal
 
 from oxywatch.dashboards.bedside.beds import Bed, read_bed
-from oxywatch.dashboards.bedside.sources import Source
+from oxywatch.dashboards.bedside.sources import BoardSource
 from oxywatch.monitor.events import LIVE
 from oxywatch.monitor.signals import HELD
 from oxywatch.monitor.times import MINUTE_MS, NEVER_MS
@@ -56,7 +56,7 @@ class _RunCache:
 
 
 class Board:
-    def __init__(self, host: Source) -> None:
+    def __init__(self, host: BoardSource) -> None:
         self.host = host
         self._cache = lru_cache(_CACHED_RUNS)(lambda run: _RunCache())
 

@@ -54,7 +54,7 @@ class Replay:
 
 
 class _Scene:
-    """A replay at one instant, as both a `Source` and its `Rows`."""
+    """A replay at one instant, as both a `BoardSource` and its `Rows`."""
 
     def __init__(self, replay: Replay, at_ms: int) -> None:
         self.run, self.rows, self.readings = replay.name, self, Readings()

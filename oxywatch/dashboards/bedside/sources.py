@@ -15,7 +15,7 @@ class Rows(Protocol):
     def read(self, run: str, patient: str, table: str, last: int = -1) -> list[Row]: ...
 
 
-class Source(Protocol):
+class BoardSource(Protocol):
     """The part of a `Host` that only reads."""
 
     run: str
