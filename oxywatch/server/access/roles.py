@@ -24,7 +24,7 @@ def is_public(path: str) -> bool:
     return path in (*PROBES, "/sign-in", "/sign-out") or path.startswith("/static/")
 
 
-def may(role: Role, method: str, path: str, query: str = "") -> bool:
+def may(role: Role, method: str, path: str, query: str) -> bool:
     if role == Role.DISPLAY:
         # It stays signed in with nobody by it, so it sees the live ward and no record or replay.
         return method in READS and path in _THE_WARD and not query

@@ -45,7 +45,7 @@ def out_of_the_keyboards_reach(page):
         ("run=stay:live:p1&patient=p1", "desktop"),
     ],
 )
-def test_a_screen_has_no_barrier(url, open_screen, address, size):
+def test_a_screen_has_no_barrier_and_no_code_name(url, open_screen, address, size):
     screen = open_screen(f"{url}#{address}", size)
     expect(screen.page.locator(".tile, .past li").first).to_be_visible()
     if screen.page.locator(".replay").count():
@@ -53,6 +53,7 @@ def test_a_screen_has_no_barrier(url, open_screen, address, size):
         expect(screen.alert("lactate_high")).to_be_visible()
     assert screen.barriers() == []
     assert out_of_the_keyboards_reach(screen.page) == []
+    assert re.findall(r"\w+_\w+", screen.page.inner_text("body")) == []
 
 
 def test_a_stays_report_has_no_barrier_on_a_phone(url, open_screen):
@@ -80,6 +81,7 @@ def test_each_dialog_opens_by_a_key_has_no_barrier_and_gives_the_focus_back(url,
             if (shape := dialog.evaluate(SHAPE)) not in shapes:
                 shapes.add(shape)
                 assert (label, screen.barriers("dialog")) == (label, [])
+                assert re.findall(r"\w+_\w+", dialog.inner_text()) == []
             page.keyboard.press("Escape")
             expect(dialog).to_have_count(0)
             assert button.evaluate("(button) => button === document.activeElement"), label
@@ -101,3 +103,6 @@ def test_the_focus_stays_on_a_bed_that_changes_its_rank_and_keys_acknowledge_its
     page.keyboard.press("Space")
     page.keyboard.type("nurse\n")
     expect(desktop.alert("spo2_low")).to_contain_text("✓ nurse")
+    assert desktop.barriers() == []
+    page.get_by_role("button", name="Undo").press("Enter")
+    expect(desktop.alert("spo2_low")).not_to_contain_text("✓ nurse")

@@ -3,7 +3,7 @@
 import { line, timeChart } from "./charts.js";
 import { h } from "./dom.js";
 import { current, isLive, now, state } from "./link.js";
-import { labelOf, onPump, tile } from "./parts.js";
+import { labelOf, onPump, plain, tile } from "./parts.js";
 import { MINUTE_MS, SITES, ago, capital, dotted, duration, number, percent } from "./words.js";
 
 const ESTIMATE = "svo2_est_pct";
@@ -37,7 +37,7 @@ export function lastGas({ venous_gases: gases }) {
     h("b", `${SITES[gas.site]} ${number(gas.so2_pct)}%`), `, ${ago(gas.time, now())}. `,
     "predicted_so2_pct" in gas &&
       `${labelOf("predicted_so2_pct")} ${number(gas.predicted_so2_pct)} (${between(gas.predicted_so2_lo, gas.predicted_so2_hi)}): ${verdict}. `,
-    gas.reason && `${capital(gas.reason)}.`,
+    gas.reason && `${capital(plain(gas.reason))}.`,
     "gap_pct" in gas && h("span.whole", `${labelOf("gap_pct")} ${number(gas.gap_pct)}, ${labelOf("oer")} ${number(gas.oer, 2)}.`),
   ];
 }

@@ -13,7 +13,7 @@ const TREND_MS = 60 * MINUTE_MS;
 const ALERTS_SHOWN = 2;
 const LONG_NAME = 11;
 
-const estimated = (bed) => bed.venous && !onPump(bed);
+const estimated = (bed) => bed.venous && !onPump(bed) && !bed.values.balance_needs;
 
 export function card(bed, shared) {
   const [worst] = bed.alerts;

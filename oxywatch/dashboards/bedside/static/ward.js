@@ -54,9 +54,10 @@ function gridFor(count) {
 
 /** Nobody scrolls a wall, so it says what is out of sight. */
 function below(beds) {
+  if (!beds.length) return h("div.below", h("button", { onclick: () => scrollTo(0, 0) }, "▲ Back to the sickest"));
   const alerting = beds.filter((bed) => bed.alerts.length > 0);
   const priority = alerting[0]?.alerts[0].priority;
   const onclick = () => scrollBy(0, 0.75 * innerHeight);
-  return h("div.below", beds.length > 0 && h("button", { class: priority, onclick },
+  return h("div.below", h("button", { class: priority, onclick },
     `▼ ${counted(beds.length, "more bed")} below, `, priority ? `${alerting.length} with alerts ${MARKS[priority]}` : "with no alerts"));
 }
