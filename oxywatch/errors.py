@@ -1,7 +1,7 @@
 """Errors that users are meant to read."""
 
 _EXTRAS = {
-    "readers": {"openpyxl", "pyarrow", "vitaldb", "wfdb"},
+    "readers": {"openpyxl", "vitaldb", "wfdb"},
     "train": {
         "matplotlib", "onnx", "pygam", "scipy", "shap", "skl2onnx", "sklearn", "statsmodels",
         "threadpoolctl",

@@ -18,8 +18,8 @@ from oxywatch.api.tables import frame_of
 from oxywatch.errors import InputError
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.spreadsheet.column_map import ColumnMap
-from oxywatch.formats.spreadsheet.layout import TIME_ROLES
 from oxywatch.formats.spreadsheet.reader import place_rows
+from oxywatch.formats.spreadsheet.whole_table import TIME_ROLES
 from oxywatch.models.oxygen import Column, extraction_ratio, oxygen_delivery_ml_min_m2
 from oxywatch.monitor.derived import BALANCE_NEEDS
 from oxywatch.monitor.results import NO_DEMAND, NOT_BYPASS

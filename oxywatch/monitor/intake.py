@@ -153,7 +153,7 @@ class Intake:
         """Adds a recording's `cpb` or `vitals` samples by the column. NaN is no value."""
         if not columns or not len(time_ms):
             return
-        origins = [(source, line, None) for line in lines or [None] * len(time_ms)]
+        origins = [(source, line, None) for line in lines] or [(source, None, None)] * len(time_ms)
         values = np.column_stack(list(columns.values())).astype(np.float64)
         owners = np.zeros(len(time_ms), dtype=np.int64)
         self.accepted += len(time_ms)
@@ -280,13 +280,14 @@ class Intake:
             values[impossible] = nan
 
         by_owner = np.argsort(owner, kind="stable")
-        rows, columns = np.divmod(np.flatnonzero((values == values)[by_owner]), len(names))
-        rows = by_owner[rows]
-        positions = np.array([POSITION[name] for name in names])[columns]
-        packed = Samples.of(
-            received_ms[rows], time_ms[rows], feed, positions, values[rows, columns]
-        )
-        bounds = np.searchsorted(owner[rows], np.arange(len(keys) + 1)).tolist()
+        values = values[by_owner]
+        present = values == values
+        counts = present.sum(axis=1)
+        positions = np.broadcast_to([POSITION[name] for name in names], values.shape)[present]
+        received, measured = (ms[by_owner].repeat(counts) for ms in (received_ms, time_ms))
+        packed = Samples.of(received, measured, feed, positions, values[present])
+        firsts = owner[by_owner].searchsorted(np.arange(len(keys) + 1))
+        bounds = np.append(0, counts.cumsum())[firsts].tolist()
         for key, start, stop in zip(keys, bounds, bounds[1:], strict=False):
             if stop > start:
                 self._samples[key].append(packed[start:stop])

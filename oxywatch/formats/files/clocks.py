@@ -16,9 +16,10 @@ from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.options import ReadOptions
 from oxywatch.formats.files.stamps import Stamps, midnight_ms, parse_stamps
 from oxywatch.models.oxygen import Column
-from oxywatch.monitor.times import DAY_MS, HOUR_MS, MINUTE_MS, Flags
+from oxywatch.monitor.times import DAY_MS, HOUR_MS, MINUTE_MS, Flags, Integers
 from oxywatch.monitor.validation import EARLIEST_MS, LATEST_MS
 
+Lines = Sequence[int] | Integers
 NOMINAL_DAY = date(2000, 1, 1)
 _LONGEST_UNDATED_MS = 90 * DAY_MS
 _EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001 - a wall clock's
@@ -26,15 +27,13 @@ _QUARTER_MS = 15 * MINUTE_MS
 
 
 def read_times(
-    texts: Sequence[str], options: ReadOptions, intake: FileIntake, lines: Sequence[int] = ()
+    texts: Sequence[str], options: ReadOptions, intake: FileIntake, lines: Lines = ()
 ) -> Column:
     """Dates with times, with or without offsets, or times of day alone."""
     return place(parse_stamps(texts, options), options, intake, lines)
 
 
-def place(
-    stamps: Stamps, options: ReadOptions, intake: FileIntake, lines: Sequence[int] = ()
-) -> Column:
+def place(stamps: Stamps, options: ReadOptions, intake: FileIntake, lines: Lines = ()) -> Column:
     day_ms, clock_ms, offset_ms = stamps
     timed = ~np.isnan(clock_ms)
     dated = timed & ~np.isnan(day_ms)
@@ -77,7 +76,7 @@ def is_undated(time_ms: float) -> bool:
 
 
 def local_to_ms(
-    wall_ms: Column, options: ReadOptions, intake: FileIntake, lines: Sequence[int] = ()
+    wall_ms: Column, options: ReadOptions, intake: FileIntake, lines: Lines = ()
 ) -> Column:
     """Takes a wall clock's readings, counted as if they were UTC, to true time."""
     known = ~np.isnan(wall_ms)
@@ -180,6 +179,6 @@ def _across_midnight(clock_ms: Column) -> Column:
     )
 
 
-def _reject(rows: np.ndarray, reason: str, intake: FileIntake, lines: Sequence[int]) -> None:
+def _reject(rows: np.ndarray, reason: str, intake: FileIntake, lines: Lines) -> None:
     for row in np.flatnonzero(rows).tolist():
         intake.reject(reason, intake.source, int(lines[row]) if len(lines) else None)

@@ -56,6 +56,10 @@ class FileIntake(Intake):
         finally:
             self.source = whole
 
+    def aside(self) -> "FileIntake":
+        """For a reading whose events, rejections and notes are not kept."""
+        return FileIntake(self.source, self.patient, conventions=self.conventions)
+
     def put_away(self) -> None:
         """Frees the memory of all that was added. A reader of large files calls it as it goes."""
         self._records += [Record.of(frame, self.spill) for frame in self.frames()]

@@ -1,41 +1,78 @@
 """Finds the table in a text file, a workbook or a Parquet file, and gives its cells as text."""
 
-import csv
 import datetime
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 
-from oxywatch.errors import InputError
+import numpy as np
 
-MAX_BYTES = 500_000_000
+from oxywatch.errors import InputError, NoRoomError
+from oxywatch.formats.files.blocks import (
+    HEAD_LINES,
+    Block,
+    next_line,
+    row_blocks,
+    split_line,
+    text_blocks,
+)
+from oxywatch.formats.files.blocks import Cells as Cells
+from oxywatch.formats.files.spill import Kept, Spill
+from oxywatch.formats.files.texts import Texts
+from oxywatch.monitor.times import Flags, Integers
+
 MAX_CELLS = 100_000_000
-_HEADER_WITHIN_LINES = 100
+"""Of a table that must be held whole."""
 _SEPARATORS = ",;\t|"
-_REPORT_ROWS = 20_000
+_PARQUET_ROWS = 20_000
 
-Cells = tuple[str, ...]
 HeaderScore = Callable[[Cells], int]
 """How much a row looks like the header; 0 for not at all."""
 Report = Callable[[float], None]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Grid:
     header: Cells
     header_line: int
-    rows: list[Cells]
-    """Those that are neither empty nor the header again. In text, their lengths may differ."""
-    lines: list[int]
-    separator: str = ""
-    sheet: str = ""
-    title: Sequence[Cells] = ()
+    title: Sequence[Cells]
     """The rows above the header."""
-    empty_lines: Sequence[int] = ()
-    """The lines of rows that have cells, all of them empty."""
+    separator: str
+    sheet: str
+    kept: list[Kept[Block]] = field(default_factory=list)
+    """The rows below it. A large table's are on disk."""
+    widths: Counter[int] = field(default_factory=Counter)
+    """How many of its `rows` have each number of cells."""
+    first_row: Cells = ()
+    kept_empty_lines: list[Kept[Integers]] = field(default_factory=list)
+
+    def blocks(self) -> Iterator[Block]:
+        """The rows that are neither empty nor the header again. Their lengths may differ."""
+        return (kept() for kept in self.kept)
+
+    def without_first_row(self) -> "Grid":
+        first, *rest = self.kept
+        widths = self.widths - Counter([len(self.first_row)])
+        return replace(self, kept=[lambda: first()[1:], *rest], widths=widths, first_row=())
+
+    @cached_property
+    def rows(self) -> list[Cells]:
+        _refuse_too_many(self.widths)
+        return [row for block in self.blocks() for row in block.rows()]
+
+    @property
+    def lines(self) -> list[int]:
+        return [line for block in self.blocks() for line in block.lines.tolist()]
+
+    @property
+    def empty_lines(self) -> list[int]:
+        """The lines of rows that have cells, all of them empty."""
+        return [line for kept in self.kept_empty_lines for line in kept().tolist()]
 
 
 def read_grids(
@@ -44,8 +81,6 @@ def read_grids(
     """The file's table, or each sheet's. One in which no row scores has an empty header."""
     if path.is_fifo():
         raise InputError("it is a pipe, which can be read only once; save it as a file")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"it is larger than {MAX_BYTES // 1_000_000} MB; split it")
     with path.open("rb") as file:
         signature = file.read(4)
     if signature == b"\xd0\xcf\x11\xe0":
@@ -60,90 +95,93 @@ def read_grids(
 
 def grid_of(rows: Iterable[Cells], score: HeaderScore) -> Grid:
     """The table among rows that are already in memory, numbered as a file's lines would be."""
-    return _grid(enumerate(rows, 1), score, lambda line: None)
+    return _grid(row_blocks(enumerate(rows, 1)), score, lambda line: None, Spill())
 
 
 def _text(file: TextIO, size: int, score: HeaderScore, report: Report) -> Grid:
-    top = [line.removeprefix("\ufeff") for line in islice(file, _HEADER_WITHIN_LINES)]
+    lines = iter(partial(next_line, file), "")
+    top = [line.removeprefix("\ufeff") for line in islice(lines, HEAD_LINES)]
     if any("\0" in line for line in top):
         raise UnicodeError("NUL characters")
 
     def best_score(separator: str) -> int:
-        return max(
-            (score(cells) for line in top for _, cells in _split([line], separator)), default=0
-        )
+        return max((score(split_line(line, separator)) for line in top), default=0)
 
     separator = max(_SEPARATORS, key=best_score)
-    rows = _split(chain(top, file), separator)
-    return _grid(rows, score, lambda _: report(file.buffer.tell() / size), separator=separator)
-
-
-def _split(lines: Iterable[str], separator: str) -> Iterator[tuple[int, Cells]]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line = 1
-    for cells in reader:
-        if reader.line_num > line + _HEADER_WITHIN_LINES or (
-            reader.line_num > line and _swallows_rows(cells, separator)
-        ):
-            raise InputError(f"the quotation mark on line {line} is never closed")
-        yield line, tuple(map(str.strip, cells))
-        line = reader.line_num + 1
-
-
-def _swallows_rows(cells: Sequence[str], separator: str) -> bool:
-    """Whether a cell of several lines holds what look like whole rows."""
-    inner = [line for cell in cells for line in cell.splitlines()[1:]]
-    return any(
-        line[:1].isdigit() and line.count(separator) >= max(2, len(cells) - 1) for line in inner
-    )
+    blocks = text_blocks("".join(top), file, separator)
+    return _grid(blocks, score, lambda _: report(file.buffer.tell() / size), Spill(), separator)
 
 
 def _grid(
-    numbered: Iterator[tuple[int, Cells]],
+    blocks: Iterator[Block],
     score: HeaderScore,
     report_line: Callable[[int], None],
+    spill: Spill,
     separator: str = "",
     sheet: str = "",
 ) -> Grid:
-    top = list(islice(numbered, _HEADER_WITHIN_LINES))
-    scores = [score(cells) for _, cells in top]
+    first = next(blocks, Block.joined([]))
+    top = first[:HEAD_LINES].rows()
+    scores = [score(cells) for cells in top]
     if not any(scores):
-        return Grid((), 0, [], [], separator, sheet, [cells for _, cells in top])
-    position = scores.index(max(scores))
-    header_line, header = top[position]
-    folded = [name.casefold() for name in header]
-    rows, lines, empty_lines, count = [], [], [], 0
-    for seen, (line, cells) in enumerate(chain(top[position + 1 :], numbered), 1):
-        count += len(cells)
-        if count > MAX_CELLS:
-            raise InputError(f"it holds more than {MAX_CELLS:,} cells; split it")
-        if seen % _REPORT_ROWS == 0:
-            report_line(line)
-        if not any(cells):
-            if len(cells) > 1:
-                empty_lines.append(line)
-        elif cells[0].casefold() != folded[0] or [cell.casefold() for cell in cells] != folded:
-            rows.append(cells)
-            lines.append(line)
-    title = [cells for _, cells in top[:position]]
-    return Grid(header, header_line, rows, lines, separator, sheet, title, empty_lines)
+        return Grid((), 0, top, separator, sheet)
+    at = scores.index(max(scores))
+    grid, read = Grid(top[at], first.lines.item(at), top[:at], separator, sheet), Counter[int]()
+    for block in chain([first[at + 1 :]], blocks):
+        if sheet:
+            read.update(block.widths.tolist())
+            _refuse_too_many(read)
+        filled = block.is_filled_from(0)
+        empty_lines = block.lines[~filled & (block.widths > 1)]
+        grid.kept_empty_lines.append(spill.keep(empty_lines, empty_lines.nbytes))
+        if len(rows := block.where(filled & ~_repeats(grid.header, block))):
+            grid = grid if grid.kept else replace(grid, first_row=rows[:1].rows()[0])
+            grid.kept.append(rows.kept_in(spill))
+            widths, counts = np.unique(rows.widths, return_counts=True)
+            grid.widths.update(dict(zip(widths.tolist(), counts.tolist(), strict=True)))
+            report_line(rows.lines.item(-1))
+    return grid
+
+
+def _repeats(header: Cells, block: Block) -> Flags:
+    """Which rows are the header again, in any case."""
+    rows, names = np.flatnonzero(block.widths == len(header)), Texts.of(header).lowered()
+    for position, name in enumerate(names):
+        if len(rows):
+            rows = rows[block.at(rows).column(position).lowered().equals(name)]
+    repeats = np.zeros(len(block), dtype=bool)
+    repeats[rows] = True
+    return repeats
+
+
+def _refuse_too_many(widths: Counter[int]) -> None:
+    if sum(width * rows for width, rows in widths.items()) > MAX_CELLS:
+        raise InputError(f"it holds more than {MAX_CELLS:,} cells; split it")
 
 
 def _workbook(path: Path, score: HeaderScore, report: Report) -> list[Grid]:
     import openpyxl
+
+    spill = Spill()
 
     def sheet_grid(sheet: Any) -> Grid:
         last_line = sheet.max_row or 1
         # Some programs store a wrong size, which would cut the table short.
         sheet.reset_dimensions()
         rows = enumerate((tuple(map(_cell_text, row)) for row in sheet.iter_rows()), 1)
-        return _grid(rows, score, lambda line: report(min(line / last_line, 1)), sheet=sheet.title)
+        return _grid(
+            row_blocks(rows),
+            score,
+            lambda line: report(min(line / last_line, 1)),
+            spill,
+            sheet=sheet.title,
+        )
 
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
         try:
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             return [sheet_grid(sheet) for sheet in book.worksheets]
-        except InputError:
+        except (InputError, NoRoomError):
             raise
         except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
             raise InputError(f"not readable as an .xlsx workbook: {error}") from error
@@ -163,14 +201,15 @@ def _parquet(path: Path, score: HeaderScore, report: Report) -> Grid:
 
     def rows(file: Any) -> Iterator[Cells]:
         yield tuple(file.schema_arrow.names)
-        for batch in file.iter_batches(_REPORT_ROWS):
+        for batch in file.iter_batches(_PARQUET_ROWS):
             columns = [map(text_of, column.to_pylist()) for column in batch.columns]
             yield from zip(*columns, strict=True)
 
     try:
         with parquet.ParquetFile(path) as file:
             count = file.metadata.num_rows + 1
-            return _grid(enumerate(rows(file), 1), score, lambda line: report(line / count))
+            blocks = row_blocks(enumerate(rows(file), 1))
+            return _grid(blocks, score, lambda line: report(line / count), Spill())
     except (pyarrow.ArrowException, OverflowError) as error:
         raise InputError(f"not readable as Parquet: {error}") from error
 

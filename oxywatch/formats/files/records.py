@@ -18,20 +18,21 @@ from oxywatch.monitor.times import NEVER_MS, Integers, end_of_recording_ms
 STRETCH_SAMPLES = 250_000
 _PIECE_SAMPLES = 1 << 16
 _SAMPLES_A_MARK = 256
-_SAMPLE_BYTES, _EVENT_BYTES = 40, 500
+_EVENT_BYTES = 500
 
 
 class _Piece(NamedTuple):
     """Some samples, in order of receipt."""
 
-    kept: Kept[Samples]
+    kept: Kept[bytes]
     size: int
     marks_ms: Integers
     """The receipts of evenly spaced samples, from the first to the last."""
     shift_ms: int = 0
 
     def between(self, start_ms: int, stop_ms: int) -> Samples:
-        samples = self.kept().shifted(self.shift_ms) if self.shift_ms else self.kept()
+        samples = Samples.from_stored(pickle.loads(self.kept()))
+        samples = samples.shifted(self.shift_ms) if self.shift_ms else samples
         return samples[slice(*samples.received_ms.searchsorted([start_ms, stop_ms]))]
 
 
@@ -192,14 +193,5 @@ def _kept_events(events: list[Event], spill: Spill) -> list[_Events]:
 
 
 def _piece(samples: Samples, spill: Spill) -> _Piece:
-    kept = spill.keep(samples.copy(), _SAMPLE_BYTES * len(samples), _dump, _load)
-    received_ms = samples.received_ms
+    kept, received_ms = spill.keep_bytes(pickle.dumps(samples.stored())), samples.received_ms
     return _Piece(kept, len(samples), np.append(received_ms[::_SAMPLES_A_MARK], received_ms[-1]))
-
-
-def _dump(samples: Samples) -> bytes:
-    return pickle.dumps(samples.stored())
-
-
-def _load(data: bytes) -> Samples:
-    return Samples.from_stored(pickle.loads(data))

@@ -79,12 +79,18 @@ def has_coarse_clock(time_ms: Column | Integers) -> bool:
 def without_clashes(
     trace: Trace, origin: str, intake: FileIntake, *, first_stands: bool = False
 ) -> Trace:
-    """Of values that share an instant and lie far apart, rejects all but the more dangerous.
+    return trace.where(~reject_clashes(trace, origin, intake, first_stands=first_stands))
+
+
+def reject_clashes(
+    trace: Trace, origin: str, intake: FileIntake, *, first_stands: bool = False
+) -> Flags:
+    """Of values that share an instant and lie far apart, all but the more dangerous.
 
     `first_stands` is for a database's single item, where both are readings of one source.
     """
     if (np.diff(trace.time_ms) > 0).all():
-        return trace
+        return np.zeros(len(trace.values), dtype=bool)
     instants, first, instant = np.unique(trace.time_ms, return_index=True, return_inverse=True)
     low, high = np.full(len(instants), np.inf), np.full(len(instants), -np.inf)
     signal = SIGNALS[trace.source.signal]
@@ -100,7 +106,7 @@ def without_clashes(
     for at, line in zip(instant[clashing].tolist(), trace.lines[clashing].tolist(), strict=True):
         reason = f"{trace.label} is both {low[at]:g} and {high[at]:g} at one time; {which} is used"
         intake.reject(reason, origin, line or None)
-    return trace.where(~clashing)
+    return np.asarray(clashing)
 
 
 def add_vitals(traces: Sequence[Trace], patient: str, origin: str, intake: FileIntake) -> None:

@@ -5,7 +5,8 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable
-from typing import IO, Any, TypeVar
+from functools import partial
+from typing import IO, TypeVar
 
 from oxywatch.errors import NoRoomError
 
@@ -25,18 +26,20 @@ class Spill:
         self._file: IO[bytes] | None = None
         self._lock = threading.Lock()
 
-    def keep(
-        self,
-        thing: T,
-        size_bytes: int,
-        dump: Callable[[T], bytes] = pickle.dumps,
-        load: Callable[[bytes], Any] = pickle.loads,
-    ) -> Kept[T]:
-        self._room_bytes -= size_bytes
-        if self._room_bytes >= 0:
+    def keep(self, thing: T, size_bytes: int) -> Kept[T]:
+        if self._has_room_for(size_bytes):
             return lambda: thing
-        start, length = self._write(dump(thing))
-        return lambda: load(self._read(start, length))
+        start, length = self._write(pickle.dumps(thing))
+        return lambda: pickle.loads(self._read(start, length))
+
+    def keep_bytes(self, data: bytes) -> Kept[bytes]:
+        if self._has_room_for(len(data)):
+            return lambda: data
+        return partial(self._read, *self._write(data))
+
+    def _has_room_for(self, size_bytes: int) -> bool:
+        self._room_bytes -= size_bytes
+        return self._room_bytes >= 0
 
     def _write(self, data: bytes) -> tuple[int, int]:
         try:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Sequence
 from datetime import date
+from functools import lru_cache
 from math import nan
 from typing import NamedTuple
 
@@ -14,14 +15,21 @@ from oxywatch.models.oxygen import Column
 from oxywatch.monitor.times import DAY_MS, HOUR_MS, MINUTE_MS
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_STAMP = re.compile(
-    r"(?:(?P<day>[^:]{6,30}?)(?:T|,?\s+|_))?"
-    r"(?P<hour>\d{1,4}):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
+# A stamp is read in three pieces, each of which has few different values: up to its first colon,
+# the minute, and the rest.
+_DAY_AND_HOUR = re.compile(r"(?:([^:]{6,30}?)(?:T|,?\s+|_))?(\d{1,4})", re.IGNORECASE)
+_MINUTE = re.compile(r"[0-5]\d")
+_AFTER_MINUTE = re.compile(
+    r"(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
     r"\s*(?:(?P<half>[ap])\.?m\.?)?"
     r"\s*(?P<utc>Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<hours>[01]?\d):?(?P<minutes>[0-5]\d)?)?",
     re.IGNORECASE,
 )
-_COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)[T_ ]?(\d\d)(\d\d)(\d\d(?:\.\d+)?)?(Z|[+-]\d{4})?")
+_COMPACT = r"^(\d{4})(\d\d)(\d\d)[T_ ]?(\d\d)(\d\d)"
+_COMPACT_FORMS = {
+    _COMPACT + r"(\d\d(?:\.\d+)?(?:Z|[+-]\d{4})?)$": r"\1-\2-\3 \4:\5:\6",
+    _COMPACT + r"(Z|[+-]\d{4})?$": r"\1-\2-\3 \4:\5\6",
+}
 _DAY = re.compile(r"(?:[a-z]{3,9},? )?(\w+)[-/., ]+(\w+)[-/., ]+(\d+)\.?", re.ASCII | re.IGNORECASE)
 
 SettleOrder = Callable[[Sequence[str]], Sequence[str]]
@@ -36,39 +44,65 @@ class Stamps(NamedTuple):
     offset_ms: Column
 
 
-def parse_stamps(texts: Sequence[str], options: ReadOptions, settle: SettleOrder = list) -> Stamps:
-    parts = {text: _split(text.strip()) for text in dict.fromkeys(texts)}
-    days = read_days({day for day, _, _ in parts.values() if day}, options, settle)
-    days_ms = {text: midnight_ms(day) for text, day in days.items()}
-    numbers = {
-        # A date that cannot be read must not leave its time to pass as one that has no date.
-        text: (days_ms.get(day, nan), clock_ms if not day or day in days_ms else nan, offset_ms)
-        for text, (day, clock_ms, offset_ms) in parts.items()
-    }
-    return Stamps(*np.array([numbers[text] for text in texts]).reshape(-1, 3).T)
+def parse_stamps(
+    texts: Sequence[str],
+    options: ReadOptions,
+    settle: SettleOrder = list,
+    with_others: Callable[[set[str]], set[str]] = set,
+) -> Stamps:
+    """`with_others` adds the dates of the table's other parts to those found here."""
+    # Here, since servers import this module's neighbours and need no Arrow.
+    from oxywatch.formats.files.texts import Texts
+
+    cells = Texts.of(texts).stripped()
+    heads, tails = cells.around(":")
+    if (cells.filled & ~heads.filled).any():
+        for compact, spelt_out in _COMPACT_FORMS.items():
+            cells = cells.replaced(compact, spelt_out)
+        heads, tails = cells.around(":")
+    minutes, rests = tails.cut(2)
+    split = [_day_and_hour(head) for head in heads.distinct]
+    hour = np.array([hour for _, hour in split])[heads.codes]
+    minute = minutes.each(lambda text: int(text) if _MINUTE.fullmatch(text) else nan, float)
+    second_ms, noon_h, offset_ms = rests.each(_after_minute, float).reshape(-1, 3).T
+    on_a_dial = np.where((hour >= 1) & (hour <= 12), hour % 12 + noon_h, nan)
+    clock_ms = (
+        np.where(np.isnan(noon_h), hour, on_a_dial) * HOUR_MS + minute * MINUTE_MS + second_ms
+    )
+    timed = ~np.isnan(clock_ms)
+    written = {split[code][0] for code in np.bincount(heads.codes[timed]).nonzero()[0]} - {""}
+    days = read_days(with_others(written), options, settle)
+    day_ms = np.array([midnight_ms(days[day]) if day in days else nan for day, _ in split])
+    # A date that cannot be read must not leave its time to pass as one that has no date.
+    unread = np.array([bool(day) and day not in days for day, _ in split], dtype=bool)
+    clock_ms[unread[heads.codes]] = nan
+    return Stamps(
+        np.where(timed, day_ms[heads.codes], nan), clock_ms, np.where(timed, offset_ms, nan)
+    )
 
 
 def midnight_ms(day: date) -> int:
     return (day - date(1970, 1, 1)).days * DAY_MS
 
 
-def _split(text: str) -> tuple[str, float, float]:
-    if ":" not in text and (compact := _COMPACT.fullmatch(text)):
-        text = "{}-{}-{} {}:{}:{}".format(*compact.groups("00")[:6]) + (compact[7] or "")
-    found = _STAMP.fullmatch(text)
-    if not found:
-        return "", nan, nan
-    day, hours, minute, second, half, utc, sign, zone_hours, zone_minutes = found.groups("")
-    hour = int(hours)
-    if (half and not 1 <= hour <= 12) or (day and hour > 24):
-        return "", nan, nan
-    if half:
-        hour = hour % 12 + (12 if half in "pP" else 0)
-    second_ms = round(float(second.replace(",", ".") or 0) * 1000)
+def _day_and_hour(text: str) -> tuple[str, float]:
+    found = _DAY_AND_HOUR.fullmatch(text)
+    if not found or (found[1] and int(found[2]) > 24):
+        return "", nan
+    return found[1] or "", float(found[2])
+
+
+@lru_cache(maxsize=1 << 16)
+def _after_minute(text: str) -> tuple[float, float, float]:
+    """The seconds in ms, the hour at which a.m. or p.m. begins, and the offset."""
+    if not (found := _AFTER_MINUTE.fullmatch(text)):
+        return nan, nan, nan
+    second, half, utc, sign, zone_hours, zone_minutes = found.groups("")
     offset_ms = 0.0 if utc else nan
     if sign:
         offset_ms = int(sign + "1") * (int(zone_hours) * 60 + int(zone_minutes or 0)) * MINUTE_MS
-    return day, hour * HOUR_MS + int(minute) * MINUTE_MS + second_ms, offset_ms
+    noon_h = {"a": 0, "p": 12}.get(half.lower(), nan)
+    return round(float(second.replace(",", ".") or 0) * 1000), noon_h, offset_ms
 
 
 def read_days(texts: Collection[str], options: ReadOptions, settle: SettleOrder) -> dict[str, date]:

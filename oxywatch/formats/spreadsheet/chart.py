@@ -1,31 +1,29 @@
 """Sorts a table's values into samples, gases, cases and phases."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from oxywatch.formats.files.file_intake import FileIntake
-from oxywatch.formats.files.sources import OVERRULED, has_coarse_clock, without_clashes
+from oxywatch.formats.files.sources import OVERRULED
 from oxywatch.formats.spreadsheet.column_map import ColumnMap
-from oxywatch.formats.spreadsheet.comments import MARKS, Said, said_in
+from oxywatch.formats.spreadsheet.comments import MARKS
 from oxywatch.formats.spreadsheet.layout import Sheet
 from oxywatch.formats.spreadsheet.look_alikes import refuse_beds_as_one_patient
 from oxywatch.formats.spreadsheet.measures import Measure, Placed
 from oxywatch.formats.spreadsheet.origin import GAS_TENSIONS, settle
-from oxywatch.formats.spreadsheet.rivals import best_of, trace_of
-from oxywatch.formats.spreadsheet.vocabulary import CHOICES, MEASURED
+from oxywatch.formats.spreadsheet.rivals import best_of
+from oxywatch.formats.spreadsheet.sample_rows import SampleRows
+from oxywatch.formats.spreadsheet.vocabulary import MEASURED
+from oxywatch.formats.spreadsheet.words import WORD_ROLES, Words, comments_in, words_in
 from oxywatch.models.oxygen import Column
-from oxywatch.monitor.numerals import count_values, is_missing, without_point_zero
 from oxywatch.monitor.signals import SIGNALS
 from oxywatch.monitor.times import MINUTE_MS, Integers, rfc3339
-from oxywatch.monitor.validation import quoted
 
 _ARTERIAL = {"pao2_mmhg": "po2_mmhg", "sao2_pct": "so2_pct"}
 _IN_LINE_ROWS = 200
-WORD_ROLES = (*CHOICES, "sample", "bed")
 
 
 class TimedSheet:
@@ -49,20 +47,21 @@ class TimedSheet:
             self._owner[rows] = number
         self._owner[np.isnan(time_ms)] = -1
         self._placed = Placed(self._owner, self._time_ms, table.lines)
-        self._coarse = not table.parameters and all(
-            has_coarse_clock(time_ms[rows]) for rows in patients.values()
-        )
+        self._reject_other_specimens()
+        self._samples = SampleRows(table, self._placed, self._patients, intake)
 
     def add(self, measures: Sequence[Measure]) -> None:
-        self._reject_other_specimens()
         measures = [m.only(self._owner[m.rows] >= 0) for m in measures]
         measures = [measure for measure in measures if len(measure.rows)]
-        words = {role: dict(self._words(role)) for role in WORD_ROLES}
+        words = {r: words_in(self._table, r, self._owner, self._intake) for r in WORD_ROLES}
         refuse_beds_as_one_patient(words["bed"], self._table, self._placed)
-        said = list(self._comments(words["phase"]))
-        phases = {row: s.what for row, s in said if s.sure and s.what not in MARKS} | words["phase"]
+        said = list(comments_in(self._table, words["phase"], self._owner, self._intake))
+        phases = words["phase"].or_else(
+            {r: s.what for r, s in said if s.sure and s.what not in MARKS}
+        )
         measures, pump = settle(measures, self._table, self._placed, phases, self._intake)
-        for row, what in ((row, s.what) for row, s in said if s.sure or pump or not measures):
+        only_words = self._table.findings.settled("only words", lambda: not measures)
+        for row, what in ((row, s.what) for row, s in said if s.sure or pump or only_words):
             kind, field = ("mark", "what") if what in MARKS else ("phase", "phase")
             self._add_event(kind, self._placed.instant(row), {field: what}, row)
         measures = self._without_indices(list(best_of(measures, self._placed, self._intake)))
@@ -73,9 +72,10 @@ class TimedSheet:
     def _reject_other_specimens(self) -> None:
         """Takes out the rows of controls, and of fluids that are not blood."""
         for series in (series for series in self._table.series if series.name == "site"):
-            reasons = {cell: self._names.unusable(cell) for cell in set(series.cells)}
-            for row, cell in zip(series.rows.tolist(), series.cells, strict=True):
-                if (reason := reasons[cell]) and self._owner[row] >= 0:
+            reasons = series.cells.each(self._names.unusable, object)
+            unusable = reasons.astype(bool)
+            for row, reason in zip(series.rows[unusable].tolist(), reasons[unusable], strict=True):
+                if self._owner[row] >= 0:
                     self._intake.reject(reason, self._intake.source, int(self._table.lines[row]))
                     # Named in a row of its own, a specimen speaks for all of its instant.
                     if series is not self._table.column("site") and self._table.parameters:
@@ -83,100 +83,67 @@ class TimedSheet:
                         self._owner[same & (self._owner == self._owner[row])] = -1
                     self._owner[row] = -1
 
-    def _words(self, role: str) -> Iterator[tuple[int, str]]:
-        for series in (series for series in self._table.series if series.name == role):
-            cells = [cell for cell in set(series.cells) if not is_missing(cell)]
-            cells = [c for c in cells if role != "site" or not self._names.unusable(c)]
-            word_of = partial(self._names.choice, role) if role in CHOICES else without_point_zero
-            words = {cell: word_of(cell) for cell in cells}
-            unknown = sorted(cell for cell, word in words.items() if word is None)
-            if unknown := [cell for cell in unknown if role != "phase" or not said_in(cell)]:
-                self._intake.note(
-                    f"{series.label!r} holds {', '.join(map(quoted, unknown[:10]))}, not one of "
-                    f"{', '.join(CHOICES[role])}; [words] in a --map can say which"
-                )
-            for row, cell in zip(series.rows.tolist(), series.cells, strict=True):
-                # A site that is not understood is still not the one that --site names.
-                word = words.get(cell) or ("other" if role == "site" and cell in words else None)
-                if word and self._owner[row] >= 0:
-                    yield row, word
-
-    def _comments(self, phases: Mapping[int, str]) -> Iterator[tuple[int, Said]]:
-        """What rows say in words, apart from a phase where the phase column gives one."""
-        for series in (s for s in self._table.series if s.name in ("comment", "phase")):
-            said = {cell: said_in(cell) for cell in set(series.cells)}
-            if series.name == "comment":
-                unused = count_values(cell for cell in series.cells if not said[cell])
-                self._intake.skip("comments", series.label, unused)
-            above = None
-            for row, cell in zip(series.rows.tolist(), series.cells, strict=True):
-                # Words that are copied down the rows happened once.
-                if said[cell] and self._owner[row] >= 0 and (self._owner[row], cell) != above:
-                    yield from (
-                        (row, s) for s in said[cell] if s.what in MARKS or row not in phases
-                    )
-                above = self._owner[row], cell
-
     def _without_indices(self, measures: Sequence[Measure]) -> list[Measure]:
         """Hands on each measured cardiac index, unless the table gives the output itself."""
         outputs = [m.rows for m in measures if m.name == "cardiac_output_l_min"]
-        given = {self._placed.instant(row) for rows in outputs for row in rows.tolist()}
+        given = np.concatenate([self._owner[:0], *outputs])
         for index in (m for m in measures if m.meaning.origin == MEASURED):
-            alone = np.array(
-                [self._placed.instant(row) not in given for row in index.rows.tolist()]
-            )
+            alone = ~self._placed.share_an_instant(index.rows, given)
             self._intake.skip(OVERRULED, index.label, int((~alone).sum()))
-            for patient, time_ms, values in self._by_patient(
-                index.only(alone & (index.values > 0))
-            ):
-                kept = self._intake.spill.keep((time_ms, values), 2 * values.nbytes)
-                self._intake.cardiac_indices.append((patient, index.label, kept))
+            self._samples.add_cardiac_index(index.only(alone & (index.values > 0)))
         return [m for m in measures if m.meaning.origin != MEASURED and len(m.rows)]
 
-    def _add_changes(
-        self, measures: Sequence[Measure], words: Mapping[str, Mapping[int, str]]
-    ) -> None:
+    def _add_changes(self, measures: Sequence[Measure], words: Mapping[str, Words]) -> None:
         """Adds a case or a phase whenever a value differs from the one before it."""
-        facts: list[tuple[str, Integers, np.ndarray]] = [
-            (m.name, m.rows, m.values) for m in measures if "case" in SIGNALS[m.name].events
-        ]
+        sizes = (m for m in measures if "case" in SIGNALS[m.name].events)
+        facts = [(m.name, m.label, m.rows, m.values) for m in sizes]
         for role in ("circulation", "sex", "bed", "phase"):
-            rows = np.fromiter(words[role], np.int64)
-            facts.append((role, rows, np.array([*words[role].values()], dtype=object)))
+            rows = words[role].rows
+            facts.append((role, role, rows, words[role].codes[rows].astype(np.float64)))
         cases: dict[tuple[int, int], dict[str, Any]] = defaultdict(dict)
         starts_ms = np.full(len(self._patients) + 1, np.iinfo(np.int64).max)
         np.minimum.at(starts_ms, self._owner, self._time_ms)
-        for name, rows, values in (fact for fact in facts if len(fact[1])):
+        carried = self._table.findings.carried
+        for patient, start_ms in zip(self._patients, starts_ms.tolist(), strict=False):
+            carried["start", patient] = min(start_ms, carried.get(("start", patient), start_ms))
+        for name, label, rows, values in facts:
             order = np.lexsort((values, self._time_ms[rows], self._owner[rows]))
             rows, values = rows[order], values[order]
-            first = np.append(True, np.diff(self._owner[rows]) != 0)
-            for at in np.flatnonzero(first | np.append(True, values[1:] != values[:-1])):
-                owner, time_ms = self._placed.instant(rows[at])
+            changes = (np.diff(self._owner[rows], prepend=-1) != 0) | (
+                np.diff(values, prepend=0) != 0
+            )
+            for row, written in zip(rows[changes].tolist(), values[changes].tolist(), strict=True):
+                owner, time_ms = self._placed.instant(row)
+                patient, value = (
+                    self._patients[owner],
+                    words[name].get(row) if name in words else written,
+                )
+                before = carried.get(("fact", label, patient))
+                carried["fact", label, patient] = value
+                if value == before:
+                    continue
                 if name == "phase":
-                    self._add_event("phase", (owner, time_ms), {name: values[at]}, rows[at])
+                    self._add_event("phase", (owner, time_ms), {name: value}, row)
                 else:
                     # What is first said of a patient holds from the start.
-                    cases[owner, int(starts_ms[owner]) if first[at] else time_ms][name] = (
-                        values.item(at)
+                    cases[owner, carried["start", patient] if before is None else time_ms][name] = (
+                        value
                     )
         for instant, fields in cases.items():
             self._add_event("case", instant, fields)
 
-    def _add_samples(
-        self, measures: Sequence[Measure], sites: Mapping[int, str], pump: bool
-    ) -> list[Measure]:
+    def _add_samples(self, measures: Sequence[Measure], sites: Words, pump: bool) -> list[Measure]:
         """Adds the pump's and the bedside's values, and returns those that belong to gases."""
         measures = self._without_in_line(measures) if pump else measures
         in_gas = np.zeros(len(self._owner), dtype=bool)
         if self._table.column("site"):
-            in_gas[list(sites)] = True
+            in_gas[sites.rows] = True
         drawn = in_gas.copy()
         for measure in (m for m in measures if m.name in GAS_TENSIONS):
             drawn[measure.rows] = True
         if self._table.parameters:
-            instants = {self._placed.instant(row) for row in np.flatnonzero(drawn).tolist()}
-            drawn[:] = [self._placed.instant(row) in instants for row in range(len(drawn))]
-        gases = []
+            drawn = self._placed.share_an_instant(np.arange(len(drawn)), np.flatnonzero(drawn))
+        gases, feeds = [], defaultdict(list)
         for measure in measures:
             events = SIGNALS[measure.name].events
             feed = "cpb" if pump and "cpb" in events else "vitals" if "vitals" in events else ""
@@ -188,20 +155,18 @@ class TimedSheet:
                 gases.append(gas.only(drawn[gas.rows]) if feed else gas)
                 if measure.name in _ARTERIAL:
                     # A row that names its site is a drawn sample, which may be venous.
-                    unsure = [
-                        sites.get(row, "arterial") != "arterial" for row in measure.rows.tolist()
-                    ]
-                    measure = measure.only(~np.array(unsure, dtype=bool))
+                    measure = measure.only(sites.among(("", "arterial"))[measure.rows])
             if feed:
-                self._add_column(feed, measure)
+                feeds[feed].append(measure)
+        for feed, sampled in feeds.items():
+            self._samples.add(feed, sampled)
         return gases
 
     def _without_in_line(self, measures: Sequence[Measure]) -> list[Measure]:
         """An in-line sensor's tensions are not drawn gases. Only its arterial PO2 is a signal."""
         kept = []
         for measure in measures:
-            many = measure.name in GAS_TENSIONS and len(measure.rows) > _IN_LINE_ROWS
-            if not (many and 0 < self._placed.interval_ms(measure.rows) < MINUTE_MS):
+            if measure.name not in GAS_TENSIONS or not self._is_in_line(measure):
                 kept.append(measure)
             elif measure.name in _ARTERIAL.values() and (
                 (measure.site or self._names.options.site) == "arterial"
@@ -213,21 +178,13 @@ class TimedSheet:
                 self._intake.skip(kind, measure.label, len(measure.rows))
         return kept
 
-    def _add_column(self, feed: str, measure: Measure) -> None:
-        for patient, time_ms, values in self._by_patient(measure):
-            columns = {measure.name: values}
-            self._intake.add_columns(feed, patient, time_ms, columns, self._intake.source)
+    def _is_in_line(self, measure: Measure) -> bool:
+        many = len(measure.rows) > _IN_LINE_ROWS
+        here = many and 0 < self._placed.interval_ms(measure.rows) < MINUTE_MS
+        # The survey may miss the few patients who had a sensor.
+        return self._table.findings.settled(("in line", measure.label), lambda: here) or here
 
-    def _by_patient(self, measure: Measure) -> Iterator[tuple[str, Integers, Column]]:
-        for owner, at in self._placed.by_patient(measure.rows).items():
-            trace = trace_of(measure.only(at), self._placed)
-            if not self._coarse:
-                trace = without_clashes(trace, self._intake.source, self._intake)
-            yield self._patients[owner], trace.time_ms.astype(np.int64), trace.values
-
-    def _add_gases(
-        self, measures: Sequence[Measure], words: Mapping[str, Mapping[int, str]]
-    ) -> None:
+    def _add_gases(self, measures: Sequence[Measure], words: Mapping[str, Words]) -> None:
         # A wide table has a sample in each row. A long one spreads it over the rows of an instant.
         long, site_column = bool(self._table.parameters), self._table.column("site")
 
@@ -238,8 +195,8 @@ class TimedSheet:
             return self._placed.instant(row), words["sample"].get(row), site
 
         stated: dict[object, set[str]] = defaultdict(set)
-        for row, site in words["site"].items():
-            stated[sample_of(row)].add(site)
+        for row in words["site"].rows.tolist():
+            stated[sample_of(row)].add(str(words["site"].get(row)))
         samples: dict[object, list[tuple[int, Measure, float]]] = defaultdict(list)
         for measure in measures:
             for row, value in zip(measure.rows.tolist(), measure.values.tolist(), strict=True):
@@ -260,9 +217,12 @@ class TimedSheet:
                     gas["received"] = rfc3339(int(self._received_ms[row]))
                 self._add_event("gas", self._placed.instant(row), gas, row)
         if unsited:
+            topic, carried = ("unsited", self._table.source), self._table.findings.carried
+            carried[topic] = unsited + carried.get(topic, 0)
             self._intake.note(
-                f"{unsited} gases do not say where they were drawn, so they are not scored; "
-                "give --site arterial, svc, mixed_venous or other"
+                f"{carried[topic]} gases do not say where they were drawn, so they are not scored; "
+                "give --site arterial, svc, mixed_venous or other",
+                topic,
             )
 
     def _add_event(

@@ -15,7 +15,7 @@ from oxywatch.formats.files.options import ReadOptions
 from oxywatch.formats.files.unstated_units import converted
 from oxywatch.formats.spreadsheet.column_map import ColumnMap
 from oxywatch.formats.spreadsheet.dates import birthdays
-from oxywatch.formats.spreadsheet.layout import Sheet
+from oxywatch.formats.spreadsheet.layout import Series, Sheet
 from oxywatch.formats.spreadsheet.title import SIZES, Statement
 from oxywatch.formats.vocabulary.names import key
 from oxywatch.formats.vocabulary.units import conversions, known_as
@@ -41,16 +41,18 @@ def add_stated_cases(
     intake: FileIntake,
 ) -> None:
     """Adds what the title states beyond doubt, and names the rest. A column overrules it."""
-    in_columns = {series.name for series in table.series if any(series.cells)}
-    fields = dict(_titled(table, in_columns, len(patients), names, intake))
+    findings = table.findings
+    in_columns = findings.gathered("filled", (s.name for s in table.series if s.cells.first))
+    count = len(findings.gathered("patients", patients))
+    fields = dict(_titled(table, in_columns, count, names, intake))
     starts_ms = {
         patient: int(np.nanmin(time_ms[rows]))
         for patient, rows in patients.items()
-        if not np.isnan(time_ms[rows]).all()
+        if not np.isnan(time_ms[rows]).all() and findings.is_first(("stated", patient))
     }
     ages = {}
     if "age_days" not in in_columns:
-        ages = dict(_ages(table, patients, starts_ms, names.options, intake))
+        ages = dict(_ages(table, patients, count, starts_ms, names.options, intake))
     for patient, start_ms in starts_ms.items():
         if own := fields | ({"age_days": ages[patient]} if patient in ages else {}):
             case = {"type": "case", "patient": patient, "time": rfc3339(start_ms), **own}
@@ -63,17 +65,32 @@ def add_details(table: Sheet, patients: Mapping[str, Integers], intake: FileInta
         for patient in patients if _is_for_grouping(label) else ():
             intake.details[patient].setdefault(label, cell)
     for column in (c for c in table.columns if not c.name and _is_for_grouping(c.label)):
-        values = {}
-        for patient, rows in patients.items():
-            cells = Counter(filter(None, map(column.cells.__getitem__, rows.tolist())))
-            # Of one word's spellings, the commonest stands.
-            values[patient] = {_word(cell): cell for cell, _ in reversed(cells.most_common())}
-            if len(values[patient]) > _MOST_VALUES:
-                break
-        else:
-            for patient in filter(values.get, values):
-                spellings = sorted(map(without_point_zero, values[patient].values()))
-                intake.details[patient][column.label] = " / ".join(spellings)
+        counts = table.findings.carried.setdefault(("details", column.label), {})
+        if counts is not None and not _add_column(column, patients, counts, intake):
+            table.findings.carried["details", column.label] = None
+            for patient in counts:
+                intake.details.get(patient, {}).pop(column.label, None)
+
+
+def _add_column(
+    column: Series,
+    patients: Mapping[str, Integers],
+    counts: dict[str, Counter[str]],
+    intake: FileIntake,
+) -> bool:
+    """`counts` has each patient's cells so far. Says whether nobody yet has too many values."""
+    for patient, rows in patients.items():
+        cells = counts.setdefault(patient, Counter())
+        cells.update(column.cells.at(rows).counts())
+        del cells[""]
+        # Of one word's spellings, the commonest stands.
+        values = {_word(cell): cell for cell, _ in reversed(cells.most_common())}
+        if len(values) > _MOST_VALUES:
+            return False
+        if values:
+            spellings = sorted(map(without_point_zero, values.values()))
+            intake.details[patient][column.label] = " / ".join(spellings)
+    return True
 
 
 def _word(cell: str) -> str:
@@ -123,17 +140,16 @@ def _size(statement: Statement) -> float | None:
 def _ages(
     table: Sheet,
     patients: Mapping[str, Integers],
+    count: int,
     starts_ms: Mapping[str, int],
     options: ReadOptions,
     intake: FileIntake,
 ) -> Iterator[tuple[str, int]]:
     """In days, when each record starts. The date of birth itself is never kept."""
     if column := table.column("born"):
-        cells = {
-            p: next(filter(None, (column.cells[r] for r in patients[p])), "") for p in starts_ms
-        }
+        cells = {p: column.cells.at(patients[p]).first for p in starts_ms}
     else:
-        cells = dict.fromkeys(starts_ms, table.stated("born") if len(patients) == 1 else "")
+        cells = dict.fromkeys(starts_ms, table.stated("born") if count == 1 else "")
     if not any(cells.values()):
         return
     try:

@@ -3,15 +3,18 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from oxywatch.formats.files.blocks import Block
 from oxywatch.formats.files.faults import named_faults
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.map_file import SETTINGS, VERSION, Mapped, toml_comment, toml_string
 from oxywatch.formats.files.options import ReadOptions
 from oxywatch.formats.spreadsheet.column_map import TARGETS, UNDECIDED, ColumnMap
-from oxywatch.formats.spreadsheet.layout import Series, Sheet, read_tables
+from oxywatch.formats.spreadsheet.layout import Series, Sheet, laid_out
 from oxywatch.formats.spreadsheet.look_alikes import may_be_airway
 from oxywatch.formats.spreadsheet.measures import Numbers, possible_units, read_numbers
+from oxywatch.formats.spreadsheet.parts import is_large, survey
 from oxywatch.formats.spreadsheet.vocabulary import CHOICES, MEASURED, MEASURED_INDEX, UNSURE
+from oxywatch.formats.spreadsheet.whole_table import read_tables
 from oxywatch.formats.vocabulary.units import usual_units
 from oxywatch.monitor.numerals import is_missing
 
@@ -33,12 +36,14 @@ def draft_map(path: Path, options: ReadOptions) -> str:
         tables = read_tables(path, names, intake)
     columns: dict[str, str] = {}
     words: dict[str, str] = {}
-    for table in tables:
+    for whole in tables:
+        block = survey(whole).block if is_large(whole) else Block.joined([*whole.blocks()])
+        table = laid_out(whole, block, intake)
         numbers = read_numbers(table, names.options, intake)
         for series in table.series:
             columns.setdefault(series.label, _line(series, numbers, table))
             if series.name in CHOICES:
-                cells = sorted(cell for cell in set(series.cells) if not is_missing(cell))
+                cells = sorted(cell for cell in series.cells.distinct if not is_missing(cell))
                 unknown = (cell for cell in cells if not names.choice(series.name, cell))
                 words |= dict.fromkeys(unknown, ", ".join(CHOICES[series.name]))
     return "\n".join(_lines(names.options, columns, words)) + "\n"

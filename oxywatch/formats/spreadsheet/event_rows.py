@@ -11,7 +11,7 @@ from oxywatch.formats.spreadsheet.layout import Sheet
 from oxywatch.formats.spreadsheet.measures import read_numbers, to_measures
 from oxywatch.models.oxygen import Column
 from oxywatch.monitor.events import EVENT_FIELDS
-from oxywatch.monitor.numerals import count_values, is_missing
+from oxywatch.monitor.numerals import is_missing
 from oxywatch.monitor.signals import SIGNALS
 from oxywatch.monitor.times import Integers, rfc3339
 
@@ -44,4 +44,4 @@ def add_event_rows(
             intake.add(event, intake.source, int(table.lines[row]))
     for column in table.columns:
         if not column.name and column.label.lower() not in _DETAILS:
-            intake.skip("columns", column.label, count_values(column.cells))
+            intake.skip("columns", column.label, column.cells.count_values())

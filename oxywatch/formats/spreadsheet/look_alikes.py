@@ -1,15 +1,17 @@
 """Refuses a table whose columns would pass for something that they may not be."""
 
 import re
-from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
 from oxywatch.errors import InputError
 from oxywatch.formats.spreadsheet.layout import Series, Sheet
 from oxywatch.formats.spreadsheet.measures import Placed
+from oxywatch.formats.spreadsheet.words import Words
 from oxywatch.formats.vocabulary.names import key
+from oxywatch.models.oxygen import Column
 from oxywatch.monitor.numerals import parse_number
 from oxywatch.monitor.times import MINUTE_MS
 
@@ -27,8 +29,8 @@ def may_be_airway(series: Series, table: Sheet) -> bool:
 
 
 def refuse_airway_as_artery(table: Sheet) -> None:
-    for series in table.series:
-        if may_be_airway(series, table):
+    for series in (s for s in table.series if s.name == "map_mmhg" and s.cells.first):
+        if table.findings.settled(("airway", series.label), partial(may_be_airway, series, table)):
             raise InputError(
                 f"beside a ventilator's pressures, {series.label!r} may be the mean airway "
                 f'pressure. If it is, give --unit "{series.label}=cmH2O"; if it is arterial, '
@@ -36,13 +38,14 @@ def refuse_airway_as_artery(table: Sheet) -> None:
             )
 
 
-def refuse_beds_as_one_patient(beds: Mapping[int, str], table: Sheet, placed: Placed) -> None:
+def refuse_beds_as_one_patient(beds: Words, table: Sheet, placed: Placed) -> None:
     """With no patient named, a change of bed is a move, unless nobody could move so fast."""
-    if table.column("patient") or table.column("record_number"):
+    if table.column("patient") or table.column("record_number") or len(beds.present) < 2:
         return
-    last_ms: dict[str, int] = {}
+    last_ms: dict[int, int] = {}
     before = None
-    for time_ms, bed in sorted((placed.time_ms.item(row), bed) for row, bed in beds.items()):
+    moves = zip(placed.time_ms[beds.rows].tolist(), beds.codes[beds.rows].tolist(), strict=True)
+    for time_ms, bed in sorted(moves):
         if before not in (None, bed) and (
             time_ms == max(last_ms.values())
             or (bed in last_ms and time_ms - last_ms[bed] < _SHORTEST_TRIP_MS)
@@ -54,9 +57,17 @@ def refuse_beds_as_one_patient(beds: Mapping[int, str], table: Sheet, placed: Pl
         last_ms[bed], before = time_ms, bed
 
 
+def rough_numbers(series: Series) -> Column:
+    """Before marks and units are settled. Zero for a cell that holds none."""
+    return series.cells.each(_number, float)
+
+
 def _usual(series: Series) -> float:
-    values = []
-    for cell in series.cells:
-        with suppress(ValueError, InputError):
-            values.append(parse_number(cell, "either")[0])
-    return float(np.median([value for value in values if value > 0] or [0]))
+    values = rough_numbers(series)
+    return float(np.median(values[values > 0])) if (values > 0).any() else 0
+
+
+def _number(cell: str) -> float:
+    with suppress(ValueError):
+        return parse_number(cell, "either")[0]
+    return 0

@@ -1,8 +1,8 @@
 """Turns a table's cells into values in each signal's own unit."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from functools import partial
 
 import numpy as np
 
@@ -11,13 +11,13 @@ from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.options import ReadOptions
 from oxywatch.formats.files.unstated_units import converted, fitting_units
 from oxywatch.formats.files.zeros import without_dropouts
-from oxywatch.formats.spreadsheet.layout import Series, Sheet
+from oxywatch.formats.spreadsheet.layout import Series, Sheet, positions_by
 from oxywatch.formats.spreadsheet.vocabulary import Heading
 from oxywatch.formats.vocabulary.names import key
 from oxywatch.formats.vocabulary.units import conversions, known_as, usual_units
 from oxywatch.formats.vocabulary.values import number_and_unit
 from oxywatch.models.oxygen import Column
-from oxywatch.monitor.numerals import AmbiguousNumberError, decimal_mark
+from oxywatch.monitor.numerals import AmbiguousNumberError
 from oxywatch.monitor.signals import SIGNALS
 from oxywatch.monitor.times import Flags, Integers
 from oxywatch.monitor.validation import quoted
@@ -47,6 +47,8 @@ class Measure:
         return self.meaning.site
 
     def only(self, kept: Flags | Integers) -> "Measure":
+        if kept.dtype == bool and kept.all():
+            return self
         return replace(self, rows=self.rows[kept], values=self.values[kept])
 
     def renamed(self, name: str, site: str = "") -> "Measure":
@@ -67,9 +69,14 @@ class Placed:
 
     def by_patient(self, rows: Integers) -> dict[int, Integers]:
         """For each owner, where their rows stand among these."""
-        order = np.argsort(self.owner[rows], kind="stable")
-        owners, starts = np.unique(self.owner[rows[order]], return_index=True)
-        return dict(zip(owners.tolist(), np.split(order, starts[1:]), strict=False))
+        return positions_by(self.owner[rows])
+
+    def share_an_instant(self, rows: Integers, others: Integers) -> Flags:
+        """Whether each of these rows has the patient and the time of one of the others."""
+        if not len(others):
+            return np.zeros(len(rows), dtype=bool)
+        instants = self.owner + 1j * self.time_ms
+        return np.isin(instants[rows], instants[others])
 
     def interval_ms(self, rows: Integers) -> float:
         """The usual step between one patient's times in these rows, or 0 if there is none."""
@@ -84,17 +91,18 @@ class Numbers:
 
     series: Series
     values: Column
-    units: np.ndarray
-    """For each cell, the unit written in it, or "" for its series' unit."""
+    units: Mapping[str, Flags]
+    """For each unit that is written in cells, which they are."""
+    bare: Flags
+    """The cells that are in their series' unit."""
 
 
 def read_numbers(table: Sheet, options: ReadOptions, intake: FileIntake) -> list[Numbers]:
     wanted = [series for series in table.series if series.name in SIGNALS]
-    mark = decimal_mark(chain.from_iterable(s.cells for s in wanted), table.separator)
+    mark = table.decimal_mark(wanted, by_separator=True)
     numbers = []
-    for done, series in enumerate(wanted):
-        intake.report(0.6 + 0.3 * done / len(wanted))
-        own_mark = options.decimal or decimal_mark(series.cells) or mark
+    for series in wanted:
+        own_mark = options.decimal or table.decimal_mark([series], by_separator=False) or mark
         numbers.append(_numbers(series, own_mark, table, intake))
     return numbers
 
@@ -102,7 +110,7 @@ def read_numbers(table: Sheet, options: ReadOptions, intake: FileIntake) -> list
 def possible_units(numbers: Numbers, others: Sequence[Numbers]) -> list[str]:
     """The stated unit, or else all that the values leave open."""
     name, stated = numbers.series.name, numbers.series.meaning.unit
-    values = numbers.values[numbers.units == ""]
+    values = numbers.values[numbers.bare]
     known = list(conversions(name))
     if known == [""] or (name == "fio2" and not stated) or np.isnan(values).all():
         return known[:1]
@@ -122,18 +130,27 @@ def possible_units(numbers: Numbers, others: Sequence[Numbers]) -> list[str]:
 def to_measures(numbers: Sequence[Numbers], table: Sheet, intake: FileIntake) -> list[Measure]:
     measures, doubts = [], []
     for each in numbers:
-        units: Sequence[str] = possible_units(each, numbers)
-        if not each.series.meaning.unit and (each.values[each.units == ""] > 0).any():
-            units = intake.conventions.settle((each.series.name, key(each.series.label)), units)
+        units = _settled_units(each, numbers, table, intake)
         if len(units) == 1:
             measures.append((each, units[0]))
         elif each.series.name in INCIDENTAL:
-            intake.reject(_doubt(each.series, units), intake.source)
+            if table.findings.is_first(("doubt", each.series.label, each.series.meaning)):
+                intake.reject(_doubt(each.series, units), intake.source)
         else:
             doubts.append(_doubt(each.series, units))
     if doubts:
         raise InputError("; ".join(doubts))
     return [_measure(each, unit, table, intake) for each, unit in measures]
+
+
+def _settled_units(
+    numbers: Numbers, others: Sequence[Numbers], table: Sheet, intake: FileIntake
+) -> Sequence[str]:
+    series = numbers.series
+    if series.meaning.unit or not (numbers.values[numbers.bare] > 0).any():
+        return possible_units(numbers, others)
+    units = table.findings.settled(("units", series.label), lambda: possible_units(numbers, others))
+    return intake.conventions.settle((series.name, key(series.label)), units)
 
 
 def _doubt(series: Series, units: Sequence[str]) -> str:
@@ -149,54 +166,68 @@ def _doubt(series: Series, units: Sequence[str]) -> str:
 
 
 def _numbers(series: Series, mark: str | None, table: Sheet, intake: FileIntake) -> Numbers:
-    distinct = {cell: number for number, cell in enumerate(dict.fromkeys(series.cells))}
-    values, units = np.full(len(distinct), np.nan), np.full(len(distinct), "", dtype=object)
+    cells, read = series.cells, partial(number_and_unit, series.name, mark=mark)
+    values, units = cells.plain_numbers(read), np.full(len(cells.words), "", dtype=object)
     faults: dict[int, str] = {}
-    for cell, number in distinct.items():
+    others = np.flatnonzero(np.isnan(values))
+    for code, cell in zip(others.tolist(), cells.words.at(others), strict=True):
         try:
             in_air = series.name == "fio2" and key(cell) in _ROOM_AIR
-            found = (0.21, "") if in_air else number_and_unit(series.name, cell, mark)
-            values[number], units[number] = found
+            values[code], units[code] = (0.21, "") if in_air else read(cell)
         except AmbiguousNumberError as error:
-            line = table.lines[series.rows[series.cells.index(cell)]]
+            line = table.lines[series.rows[(cells.codes == code).argmax()]]
             raise InputError(
                 f"line {line}: {error}; give --decimal comma or --decimal point"
             ) from error
         except InputError as error:
-            faults[number] = f"{series.label} {quoted(cell)}{str(error).removeprefix(series.name)}"
-    index = np.fromiter(map(distinct.__getitem__, series.cells), np.int64, len(series.cells))
-    for at in np.flatnonzero(np.isin(index, list(faults))).tolist():
-        intake.reject(faults[index[at]], intake.source, int(table.lines[series.rows[at]]))
-    present = without_dropouts(series.name, series.label, values[index], intake)
-    return Numbers(series, present, units[index])
+            faults[code] = f"{series.label} {quoted(cell)}{str(error).removeprefix(series.name)}"
+    faulty = np.flatnonzero(np.isin(cells.codes, list(faults)))
+    lines = table.lines[series.rows[faulty]]
+    for code, line in zip(cells.codes[faulty].tolist(), lines.tolist(), strict=True):
+        intake.reject(faults[code], intake.source, line)
+    present = values[cells.codes]
+    if (values == 0).any():
+        # Zeros run on in one patient's rows, whoever's lie between them.
+        order = np.argsort(table.owner[series.rows], kind="stable")
+        present[order] = without_dropouts(series.name, series.label, present[order], intake)
+    written = {unit: (units == unit)[cells.codes] for unit in set(units[others]) - {""}}
+    return Numbers(series, present, written, (units == "")[cells.codes])
 
 
 def _measure(numbers: Numbers, unit: str, table: Sheet, intake: FileIntake) -> Measure:
-    series, written = numbers.series, numbers.values
-    signal, bare = SIGNALS[series.name], numbers.units == ""
-    units = np.where(bare, unit, numbers.units)
+    series, written, bare = numbers.series, numbers.values, numbers.bare
+    signal = SIGNALS[series.name]
+    units = {**numbers.units, unit: bare | numbers.units.get(unit, False)}
     if series.name == "fio2":
         # Charts mix the two, and no number is possible in both.
-        units = np.where(written <= 1, "fraction", "%")
+        units = {"fraction": written <= 1, "%": written > 1}
     values = written.copy()
-    for each in set(units):
-        values[units == each] = converted(series.name, written[units == each], each)
+    for each, cells in units.items():
+        values[cells] = converted(series.name, written[cells], each)
     reasons = {
         at: f"{series.label}: {signal.refusal(values[at])}"
         for at in np.flatnonzero((values < signal.low) | (values > signal.high)).tolist()
     }
     # 37 under a Fahrenheit label would pass for a cold line, and a saturation of 1.0 for 1%.
-    suspect = (units == "°F") & (written <= signal.high)
-    fitting = fitting_units(series.name, written[bare])
-    if series.name != "fio2" and fitting and unit not in fitting:
-        intake.note(
-            f"{series.label!r} is stated in {unit}, but its values look like {fitting[0]}; "
-            f'if they are, give --unit "{series.label}={fitting[0]}"'
+    suspect = {"°F": units.get("°F", False) & (written <= signal.high)}
+    if series.name != "fio2" and not np.isnan(written[bare]).all():
+        fitting, mostly_impossible = table.findings.settled(
+            ("fit", series.label, unit, (written[bare] > 0).any()),
+            lambda: (
+                fitting_units(series.name, written[bare]),
+                2 * len(reasons) >= np.count_nonzero(~np.isnan(written)),
+            ),
         )
-        if 2 * len(reasons) >= np.count_nonzero(~np.isnan(written)) or fitting == ["fraction"]:
-            suspect |= bare & ~np.isnan(written)
-    for at in np.flatnonzero(suspect).tolist():
-        reasons.setdefault(at, f"{series.label}: {written[at]:g} does not look like {units[at]}")
+        if fitting and unit not in fitting:
+            intake.note(
+                f"{series.label!r} is stated in {unit}, but its values look like {fitting[0]}; "
+                f'if they are, give --unit "{series.label}={fitting[0]}"'
+            )
+            if mostly_impossible or fitting == ["fraction"]:
+                suspect[unit] = bare & ~np.isnan(written) | suspect.get(unit, False)
+    for each, cells in suspect.items():
+        for at in np.flatnonzero(cells).tolist():
+            reasons.setdefault(at, f"{series.label}: {written[at]:g} does not look like {each}")
     for at, reason in reasons.items():
         intake.reject(reason, intake.source, int(table.lines[series.rows[at]]))
         values[at] = np.nan

@@ -5,8 +5,9 @@ starts bypass, which silences the bedside's alerts, so that needs evidence.
 """
 
 import re
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,20 +16,21 @@ from oxywatch.errors import InputError
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.spreadsheet.layout import Sheet
 from oxywatch.formats.spreadsheet.measures import Measure, Placed
+from oxywatch.formats.spreadsheet.pump_time import FLOWS, WARD_PHASES, is_named_flow, pumped_rows
 from oxywatch.formats.spreadsheet.row_times import time_columns
 from oxywatch.formats.spreadsheet.vocabulary import MEASURED, MEASURED_INDEX, UNSURE
+from oxywatch.formats.spreadsheet.words import Words
 from oxywatch.formats.vocabulary.names import key
 from oxywatch.monitor.times import MINUTE_MS, Flags
 
 GAS_TENSIONS = {"ph", "po2_mmhg", "pco2_mmhg", "so2_pct", "pn2_mmhg"}
-_FLOW, _INDEX = "flow_l_min", "ci_l_min_m2"
+_FLOW, _INDEX = FLOWS
 _PUMP = {_FLOW, _INDEX, "arterial_temp_c", "venous_temp_c"}
 _OXIMETRY = {"spo2_pct", "spo2_pre_pct", "spo2_post_pct"}
 _BEDSIDE = _OXIMETRY | {
     "hr_bpm", "sbp_mmhg", "dbp_mmhg", "etco2_mmhg", "mean_airway_cmh2o", "cardiac_output_l_min",
 }  # fmt: skip
 _PUMP_PHASES = {"bypass", "arrest", "cerebral_perfusion", "ecmo"}
-_WARD_PHASES = ("icu", "transport")
 _PUMP_COLUMN = re.compile(r"sweep|fdo2|cardioplegia|reservoirlevel|oxygenator")
 _ROTOR_COLUMN = re.compile(r"^rpm$|pump(rpm|speed)")
 """An assist device has one too, and beside it the heart and lungs are the child's own."""
@@ -42,22 +44,55 @@ _COOL_C, _COLD_C = 34.0, 32.0
 """Intensive care seldom cools to the first, and never keeps a child below the second."""
 
 
+class _Origin(NamedTuple):
+    pump: bool
+    blender: bool
+    """Its FiO2 is an oxygenator's."""
+    oximeter: bool
+    """Its SaO2 may be an oximeter's."""
+    named_flow: bool
+    """A flow that is surely a pump's shows when that ran."""
+
+
 def settle(
-    measures: Sequence[Measure],
-    table: Sheet,
-    placed: Placed,
-    phases: Mapping[int, str],
-    intake: FileIntake,
+    measures: Sequence[Measure], table: Sheet, placed: Placed, phases: Words, intake: FileIntake
 ) -> tuple[list[Measure], bool]:
     """The measures with no doubt left in them, and whether the table is a pump's."""
-    flows = [m for m in measures if m.name in (_FLOW, _INDEX) and m.meaning.origin == UNSURE]
+    findings = table.findings
+    origin = findings.settled("origin", lambda: _origin(measures, table, placed, phases.present))
+    flows = [m for m in measures if _is_unsure_flow(m)]
+    settled = [m for m in measures if not _is_unsure_flow(m)]
+    pumped = np.zeros(len(placed.owner), dtype=bool)
+    if origin.pump:
+        pumped = pumped_rows(measures, table, placed, phases, named_flow=origin.named_flow)
+    for flow in flows:
+        settled.append(flow.only(pumped[flow.rows] | (origin.pump & (flow.values == 0))))
+        rest = flow.only(~pumped[flow.rows] & (flow.values > 0))
+        if flow.name == _INDEX:
+            settled.append(replace(rest, meaning=rest.meaning._replace(origin=MEASURED)))
+        else:
+            kind = 'flows with no sign of a pump (name a pump\'s "Pump flow")'
+            intake.skip(kind, flow.label, len(rest.rows))
+    if origin.blender:
+        settled = [_without_blender(measure, pumped, intake) for measure in settled]
+    if origin.oximeter:
+        settled = [_as_oximetry(measure, measures, table, placed, intake) for measure in settled]
+    return [measure for measure in settled if len(measure.rows)], origin.pump
+
+
+def _is_unsure_flow(measure: Measure) -> bool:
+    return measure.name in FLOWS and measure.meaning.origin == UNSURE
+
+
+def _origin(measures: Sequence[Measure], table: Sheet, placed: Placed, phases: set[str]) -> _Origin:
+    flows = [m for m in measures if _is_unsure_flow(m)]
     named = [m for m in measures if m.name in _PUMP and not m.meaning.origin]
     present = {measure.name for measure in measures}
     bedside = bool(present & _BEDSIDE) or _any_label(_WARD_COLUMN, table)
-    if named or _PUMP_PHASES & set(phases.values()):
+    if named or _PUMP_PHASES & phases:
         pump = bool(named or flows)
     elif flows:
-        on_ward = bool(phases) and set(phases.values()) <= set(_WARD_PHASES)
+        on_ward = bool(phases) and phases <= set(WARD_PHASES)
         rotor = _any_label(_ROTOR_COLUMN, table)
         pump = not on_ward and (
             _says_pump(table)
@@ -70,24 +105,14 @@ def settle(
     if not flows and not gassy and {"sao2_pct", "svo2_pct"} <= present:
         blood = (m.rows for m in measures if m.name in ("hb_g_dl", "hct_pct") and len(m.rows) > 1)
         in_line = any(placed.interval_ms(rows) <= _CHARTED_MS for rows in blood)
-        pump |= in_line or not bedside or "bypass" in phases.values()
-
-    settled = [m for m in measures if not any(m is flow for flow in flows)]
-    pumped = _pumped_rows(named, placed, phases) & pump
-    for flow in flows:
-        settled.append(flow.only(pumped[flow.rows] | (pump & (flow.values == 0))))
-        rest = flow.only(~pumped[flow.rows] & (flow.values > 0))
-        if flow.name == _INDEX:
-            settled.append(replace(rest, meaning=rest.meaning._replace(origin=MEASURED)))
-        else:
-            kind = 'flows with no sign of a pump (name a pump\'s "Pump flow")'
-            intake.skip(kind, flow.label, len(rest.rows))
+        pump |= in_line or not bedside or "bypass" in phases
     of_circuit = not bedside or _any_label(_PUMP_COLUMN, table)
-    if pump and of_circuit and not _any_label(_WARD_COLUMN, table):
-        settled = [_without_blender(measure, pumped, intake) for measure in settled]
-    if not pump and not present & _OXIMETRY:
-        settled = [_as_oximetry(measure, measures, placed, intake) for measure in settled]
-    return [measure for measure in settled if len(measure.rows)], pump
+    return _Origin(
+        pump,
+        blender=pump and of_circuit and not _any_label(_WARD_COLUMN, table),
+        oximeter=not pump and not present & _OXIMETRY,
+        named_flow=any(is_named_flow(measure.meaning) for measure in measures),
+    )
 
 
 def _any_label(pattern: re.Pattern[str], table: Sheet) -> bool:
@@ -196,26 +221,6 @@ def _looks_pumped(
     )
 
 
-def _pumped_rows(named: Sequence[Measure], placed: Placed, phases: Mapping[int, str]) -> Flags:
-    """In a record of both theatre and intensive care, the rows at which a pump may be running."""
-    order = np.lexsort((placed.time_ms, placed.owner))
-    # 1 where a ward's phase is declared, 0 for any other and at a patient's start, else -1.
-    on_ward = np.full(len(order), -1)
-    on_ward[order[np.diff(placed.owner[order], prepend=-2) != 0]] = 0
-    on_ward[list(phases)] = [phase in _WARD_PHASES for phase in phases.values()]
-    declared = np.maximum.accumulate(np.where(on_ward[order] >= 0, np.arange(len(order)), 0))
-    pumped = np.empty(len(order), dtype=bool)
-    pumped[order] = on_ward[order][declared] == 0
-    if running := [m.rows[m.values > 0] for m in named if m.name in (_FLOW, _INDEX)]:
-        rows = np.concatenate(running)
-        first_ms, last_ms = (np.full(placed.owner.max() + 2, end) for end in (np.inf, -np.inf))
-        np.minimum.at(first_ms, placed.owner[rows], placed.time_ms[rows])
-        np.maximum.at(last_ms, placed.owner[rows], placed.time_ms[rows])
-        pumped &= placed.time_ms >= first_ms[placed.owner]
-        pumped &= placed.time_ms <= last_ms[placed.owner]
-    return pumped
-
-
 def _without_blender(measure: Measure, pumped: Flags, intake: FileIntake) -> Measure:
     """A perfusionist's FiO2 is the oxygenator's, and would be held as the child's for hours."""
     if measure.name != "fio2" or not key(measure.label).startswith("fio2"):
@@ -226,11 +231,22 @@ def _without_blender(measure: Measure, pumped: Flags, intake: FileIntake) -> Mea
 
 
 def _as_oximetry(
-    measure: Measure, measures: Sequence[Measure], placed: Placed, intake: FileIntake
+    measure: Measure, measures: Sequence[Measure], table: Sheet, placed: Placed, intake: FileIntake
 ) -> Measure:
     """eICU, among others, calls the oximeter's reading `sao2`. Nobody draws blood so often."""
     if measure.name != "sao2_pct" or measure.meaning.origin != UNSURE:
         return measure
+    too_often = partial(_comes_too_often, measure, measures, placed)
+    if not table.findings.settled(("oximetry", measure.label), too_often):
+        return measure
+    intake.note(
+        f"{measure.label!r} comes too often for blood gases, so it is read as SpO2; "
+        'if it is from blood, name it "sao2_pct"'
+    )
+    return measure.renamed("spo2_pct")
+
+
+def _comes_too_often(measure: Measure, measures: Sequence[Measure], placed: Placed) -> bool:
     count = len(measure.rows)
     of_gases = (GAS_TENSIONS | {"pao2_mmhg"}) & {
         m.name for m in measures if 2 * len(m.rows) > count
@@ -238,10 +254,4 @@ def _as_oximetry(
     pulses = [len(m.rows) for m in measures if m.name == "hr_bpm"]
     with_pulse = bool(pulses) and count >= 0.8 * max(pulses)
     often = placed.interval_ms(measure.rows) <= _CHARTED_MS
-    if of_gases or count < 3 or not (often or with_pulse):
-        return measure
-    intake.note(
-        f"{measure.label!r} comes too often for blood gases, so it is read as SpO2; "
-        'if it is from blood, name it "sao2_pct"'
-    )
-    return measure.renamed("spo2_pct")
+    return not of_gases and count >= 3 and (often or with_pulse)

@@ -1,6 +1,6 @@
 """Reads a spreadsheet export."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -9,28 +9,38 @@ from pathlib import Path
 import numpy as np
 
 from oxywatch.errors import InputError
+from oxywatch.formats.files.blocks import Block
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.grids import Cells, grid_of
 from oxywatch.formats.files.options import ReadOptions
 from oxywatch.formats.files.patient_choice import chosen
-from oxywatch.formats.spreadsheet.chart import WORD_ROLES, TimedSheet
+from oxywatch.formats.spreadsheet.chart import TimedSheet
 from oxywatch.formats.spreadsheet.column_map import ColumnMap
 from oxywatch.formats.spreadsheet.comments import said_in
 from oxywatch.formats.spreadsheet.details import add_details, add_stated_cases
 from oxywatch.formats.spreadsheet.event_rows import add_event_rows
-from oxywatch.formats.spreadsheet.layout import Sheet, header_score, read_tables, tables_in
+from oxywatch.formats.spreadsheet.layout import Sheet, laid_out
 from oxywatch.formats.spreadsheet.look_alikes import refuse_airway_as_artery
 from oxywatch.formats.spreadsheet.measures import read_numbers, to_measures
+from oxywatch.formats.spreadsheet.parts import Part, is_large, regrouped, survey
+from oxywatch.formats.spreadsheet.pump_time import look_ahead
+from oxywatch.formats.spreadsheet.roster import NOBODY, Roster, reject_ownerless
 from oxywatch.formats.spreadsheet.row_times import (
-    patient_column,
     read_row_times,
-    rows_by_patient,
     time_columns,
 )
 from oxywatch.formats.spreadsheet.tabs import Tab, case_names, hold_several_cases
+from oxywatch.formats.spreadsheet.whole_table import (
+    WholeTable,
+    header_score,
+    read_tables,
+    tables_in,
+)
+from oxywatch.formats.spreadsheet.words import WORD_ROLES
+from oxywatch.models.oxygen import Column
 from oxywatch.monitor.events import EVENT_FIELDS, LIVE
-from oxywatch.monitor.numerals import count_values
 from oxywatch.monitor.signals import SIGNALS
+from oxywatch.monitor.times import Integers
 from oxywatch.monitor.validation import quoted
 
 _DRAFT = "--map says what columns hold, and `oxywatch draft-map` writes one to edit"
@@ -50,38 +60,112 @@ def read_rows(rows: Sequence[Cells], options: ReadOptions, intake: FileIntake) -
 def place_rows(rows: Sequence[Cells], options: ReadOptions, intake: FileIntake) -> Tab:
     """Whose each row of such a table is, and when."""
     names = ColumnMap(options)
-    (table,) = _usable(_tables_of(rows, names, intake), intake)
-    return _placed(table, names.options, intake)
+    (table,) = _usable(
+        [_entire(whole, intake) for whole in _tables_of(rows, names, intake)], intake
+    )
+    return _placed_entire(table, intake)
 
 
-def _tables_of(rows: Sequence[Cells], names: ColumnMap, intake: FileIntake) -> list[Sheet]:
+def _tables_of(rows: Sequence[Cells], names: ColumnMap, intake: FileIntake) -> list[WholeTable]:
     return tables_in([grid_of(rows, partial(header_score, names))], names, intake)
 
 
-def _placed(table: Sheet, options: ReadOptions, intake: FileIntake) -> Tab:
-    owners = patient_column(table)
-    patients = rows_by_patient(table, owners, intake)
+def _add_tables(tables: Sequence[WholeTable], names: ColumnMap, intake: FileIntake) -> None:
+    # Whose a tab is shows only beside the other tabs, so several are held together.
+    if len(tables) == 1 and is_large(tables[0]):
+        _add_in_parts(tables[0], intake)
+    else:
+        _add_tabs([_entire(table, intake) for table in tables], names, intake)
+    labels = [
+        label for table in tables for label in table.findings.gathered("labels", table.labels)
+    ]
+    if absent := names.absent(labels):
+        intake.note(f"in the map but not in the file: {', '.join(map(quoted, absent))}")
+
+
+def _entire(whole: WholeTable, intake: FileIntake) -> Sheet:
+    return laid_out(whole, Block.joined([*whole.checked_blocks(intake)]), intake)
+
+
+def _placed_entire(table: Sheet, intake: FileIntake) -> Tab:
+    roster = Roster(table.whole, intake.patient)
+    owner = np.concatenate([*roster.owners()])
+    reject_ownerless(table.lines, owner, table.source, intake)
+    return _placed(table, roster, owner, intake)
+
+
+def _placed(table: Sheet, roster: Roster, owner: Integers, intake: FileIntake) -> Tab:
+    table, options = replace(table, owner=owner), table.whole.names.options
+    patients = roster.rows_by_patient(owner)
     time_ms = read_row_times(table, time_columns(table), patients, options, intake)
-    return Tab(table, patients, owners is not None, time_ms)
+    return Tab(table, patients, roster.named, time_ms)
 
 
-def _add_tables(tables: Sequence[Sheet], names: ColumnMap, intake: FileIntake) -> None:
+def _add_tabs(tables: Sequence[Sheet], names: ColumnMap, intake: FileIntake) -> None:
     """In a workbook of several cases, a tab that cannot be read costs only itself."""
     failures: list[str] = []
     tabs = []
     for table in _usable(tables, intake):
         with _reading(table, failures, intake):
-            tabs.append(_placed(table, names.options, intake))
+            tabs.append(_placed_entire(table, intake))
+    intake.report(0.5)
     several = len(tabs) > 1 and hold_several_cases(tabs)
     for tab in _as_cases(tabs, names.options, intake) if several else _as_one(tabs, intake):
         with _reading(tab.table, failures, intake):
             _add(tab, names, intake)
-        _own_rejections(tab, intake)
+        _own_rejections(tab.table.source, tab.table.lines, tab.patients, intake)
+    intake.report(0.9)
     if failures and not (several and intake.accepted):
         raise InputError(failures[0])
     intake.failures += failures
-    if absent := names.absent([series.label for table in tables for series in table.series]):
-        intake.note(f"in the map but not in the file: {', '.join(map(quoted, absent))}")
+
+
+def _add_in_parts(whole: WholeTable, intake: FileIntake) -> None:
+    """Each part is read as a small table is, under what the survey has settled."""
+    roster, done = Roster(whole, intake.patient), 0
+    _settle(whole, roster, intake)
+    in_order = _owned_rows(whole, roster, intake)
+    for block, owner in regrouped(whole, roster, in_order, partial(_wall_times_ms, whole, intake)):
+        tab = _placed(laid_out(whole, block, intake), roster, owner, intake)
+        _add(tab, whole.names, intake)
+        _own_rejections(whole.source, block.lines, tab.patients, intake)
+        intake.put_away()
+        done += len(block)
+        intake.report(0.5 + done / whole.grid.widths.total() / 2)
+
+
+def _settle(whole: WholeTable, roster: Roster, intake: FileIntake) -> None:
+    (block, owner), aside = survey(whole, roster), intake.aside()
+    (table,) = _usable([laid_out(whole, block, aside)], aside)
+    try:
+        _add(_placed(table, roster, owner, aside), whole.names, aside)
+    except InputError:
+        # Rows that lean on the rows above may clash only because the survey left those out.
+        if not whole.findings.needs_whole_stays:
+            raise
+    whole.findings.carried.clear()
+
+
+def _owned_rows(whole: WholeTable, roster: Roster, intake: FileIntake) -> Iterator[Part]:
+    """In the file's order. The other rows are rejected."""
+    blocks = zip(whole.checked_blocks(intake), roster.owners(), strict=True)
+    for done, (block, owner) in enumerate(blocks):
+        intake.report((1 + done / len(whole.grid.kept)) / 4)
+        reject_ownerless(block.lines, owner, whole.source, intake)
+        if intake.rejected:
+            _own_rejections(whole.source, block.lines, roster.rows_by_patient(owner), intake)
+            intake.put_away()
+        yield Part(block, owner).at(np.flatnonzero(owner != NOBODY))
+
+
+def _wall_times_ms(whole: WholeTable, intake: FileIntake, part: Part) -> Column:
+    """Of some rows of one long stay. Summer time can be settled only once they are together."""
+    aside, options = intake.aside(), replace(whole.names.options, timezone="UTC")
+    table = replace(laid_out(whole, part.block, aside), owner=part.owner)
+    everyone = {"": np.arange(len(part.block))}
+    wall_ms = read_row_times(table, time_columns(table), everyone, options, aside)
+    look_ahead(table, wall_ms)
+    return wall_ms
 
 
 def _usable(tables: Sequence[Sheet], intake: FileIntake) -> Iterator[Sheet]:
@@ -102,7 +186,7 @@ def _fault(table: Sheet) -> str:
         return "it has a header and no rows"
     if not time_columns(table):
         return f"found no times among {labels}; {_DRAFT}"
-    comments = (cell for s in table.series if s.name == "comment" for cell in set(s.cells))
+    comments = (cell for s in table.series if s.name == "comment" for cell in s.cells.distinct)
     measured = any(series.name in (*SIGNALS, "phase") for series in table.series)
     if not measured and not any(map(said_in, comments)):
         return f"found no measurement among {labels}; {_DRAFT}"
@@ -155,10 +239,10 @@ def _add(tab: Tab, names: ColumnMap, intake: FileIntake) -> None:
     received_ms = None
     if received := table.column("received"):
         # A row may leave it empty, so its rejections are not kept.
-        aside = FileIntake(intake.source, intake.patient, conventions=intake.conventions)
-        received_ms = read_row_times(table, [received], patients, options, aside)
-    types = next((set(c.cells) for c in table.columns if c.label.lower() == "type"), {""})
-    if types <= EVENT_FIELDS.keys():
+        received_ms = read_row_times(table, [received], patients, options, intake.aside())
+    types = next((c.cells.distinct for c in table.columns if c.label.lower() == "type"), [""])
+    table.findings.gathered("labels", (series.label for series in table.series))
+    if table.findings.settled("of events", lambda: set(types) <= EVENT_FIELDS.keys()):
         add_event_rows(table, patients, time_ms, received_ms, options, intake)
         return
     refuse_airway_as_artery(table)
@@ -175,18 +259,21 @@ def _add(tab: Tab, names: ColumnMap, intake: FileIntake) -> None:
     for what, group in (("columns", table.columns), ("parameters", table.parameters)):
         for series in group:
             if series.label not in labels and series.name not in (*WORD_ROLES, "comment", "ignore"):
-                intake.skip(what, series.label, count_values(series.cells))
+                intake.skip(what, series.label, series.cells.count_values())
 
 
-def _own_rejections(tab: Tab, intake: FileIntake) -> None:
+def _own_rejections(
+    source: str, lines: Integers, patients: Mapping[str, Integers], intake: FileIntake
+) -> None:
     """Says whose each rejected line is. One that never became a row goes by those around it."""
-    lines, owners = tab.table.lines, np.full(len(tab.table.lines), "", dtype=object)
-    for patient, rows in tab.patients.items():
+    owners = np.full(len(lines), "", dtype=object)
+    for patient, rows in patients.items():
         owners[rows] = patient
     for row in intake.rejected:
-        if row["source"] == tab.table.source and "patient" not in row:
-            around = set(tab.patients)
-            if "line" in row:
+        if row["source"] == source and "patient" not in row:
+            if "line" not in row:
+                around = set(patients)
+            else:
                 above = int(lines.searchsorted(row["line"], side="right")) - 1
                 around = set(owners[max(above, 0) : int(lines.searchsorted(row["line"])) + 1])
             if len(around) == 1 and (owner := around.pop()):

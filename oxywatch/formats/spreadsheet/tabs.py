@@ -66,7 +66,7 @@ class Tab:
 
     @cached_property
     def signals(self) -> set[tuple[str, str]]:
-        measured = (s for s in self.table.series if s.name in SIGNALS and any(s.cells))
+        measured = (s for s in self.table.series if s.name in SIGNALS and s.cells.first)
         return {(s.name, s.meaning.site) for s in measured if "case" not in SIGNALS[s.name].events}
 
     @cached_property
@@ -75,7 +75,7 @@ class Tab:
 
     def _first(self, role: str) -> str:
         column = self.table.column(role)
-        return next(filter(None, column.cells)) if column else self.table.stated(role)
+        return column.cells.first if column else self.table.stated(role)
 
 
 def hold_several_cases(tabs: Sequence[Tab]) -> bool:
