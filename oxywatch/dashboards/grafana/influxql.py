@@ -9,7 +9,7 @@ from grafana_foundation_sdk.models.common import DataSourceRef
 
 from oxywatch.dashboards.grafana.columns import PanelColumn
 from oxywatch.monitor.signals import SIGNALS
-from oxywatch.streams.influx.line_protocol import OPEN
+from oxywatch.streams.influx.line_protocol import CLOSED_BY, OPEN
 
 SOURCE = DataSourceRef(type_val="influxdb", uid="${source}")
 
@@ -29,8 +29,9 @@ STANDING = {
 }
 
 # Points from 0.1.0 lack that field. Before InfluxDB 3, a comparison with an absent field is false.
-NOT_ENDED = f"""("{OPEN}" = 1 OR ("end" != '') = false)"""
-NOT_REPLACED = "(\"replaced_by\" != '') = false"
+NOT_ENDED, NOT_REPLACED = (
+    f"""("{OPEN}" = 1 OR ("{CLOSED_BY[table]}" != '') = false)""" for table in ("alerts", "events")
+)
 
 NEWEST = "ORDER BY time DESC LIMIT 1"
 NEWEST_FIRST = "ORDER BY time DESC LIMIT 1000"

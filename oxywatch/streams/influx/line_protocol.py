@@ -11,7 +11,9 @@ from oxywatch.monitor.tables import TABLES
 from oxywatch.monitor.times import parse_ms
 
 OPEN = "open"
-"""A field of alerts, 1 or 0, since InfluxDB 3 has no way to ask for points that lack an `end`."""
+"""A field, 1 or 0, since InfluxDB 3 has no way to ask for the points that lack another."""
+CLOSED_BY = {"alerts": "end", "events": "replaced_by"}
+"""The tables that have it, each with the column that makes it 0."""
 
 _UNWRITABLE = re.compile(r"[\\\x00-\x1f\x7f]|%(?=[0-9A-F]{2})")
 _TAG_ESCAPES = str.maketrans({",": r"\,", "=": r"\=", " ": r"\ "})
@@ -63,8 +65,8 @@ def line(row: Row, point: Key | None = None) -> str:
         for name, value in row.items()
         if name in kinds and (text := _field(kinds[name], value))
     )
-    if table == "alerts":
-        fields += f",{OPEN}={int('end' not in row)}i"
+    if table in CLOSED_BY:
+        fields += f",{OPEN}={int(CLOSED_BY[table] not in row)}i"
     return f"{table}{series} {fields} {time_ns}"
 
 

@@ -180,6 +180,21 @@ def test_open_alerts_are_those_that_have_not_ended_however_old(each_influx):
     assert [row["Patient"] for row in panel(influx, "ward", "table Open alerts A")] == ["p2"]
 
 
+@pytest.mark.parametrize(
+    ("name", "kind", "field", "slip", "right"),
+    [
+        ("Phases", "phase", "phase", "arrest", "bypass"),
+        ("Marks", "mark", "what", "note", "clamp_on"),
+    ],
+)
+def test_only_the_entries_that_stand_are_marked(each_influx, name, kind, field, slip, right):
+    story = [event(kind, 9, entry_id="a", **{field: slip})]
+    store(each_influx, rows_of(story))
+    store(each_influx, rows_of([*story, event(kind, 8, replaces="a", **{field: right})]))
+
+    assert [row["what"] for row in panel(each_influx, "bypass", f"annotation {name}")] == [right]
+
+
 def test_an_open_alert_that_the_first_release_stored_is_still_listed(influx):
     point = 'alerts,run=live,rule=spo2_low,patient={} priority="high"{} 1'
     with closing(InfluxClient(influx.settings, 30)) as client:
