@@ -157,7 +157,10 @@ async def _updates(
 ) -> AsyncIterator[bytes]:
     looks = 0
     while not stopping.is_set():
-        ward = await look()
+        try:
+            ward = await look()
+        except InputError:  # A replay's store is away, which the page hears when it asks again.
+            return
         if looks % _LOOKS_IN_A_BEAT == 0 or ward.beds or ward.readings or ward.overdue_ms:
             yield b"data: %b\n\n" % msgspec.json.encode(ward)
         looks += 1

@@ -26,7 +26,7 @@ _PREFIX = "stay:"
 _FRESH_S = 15
 """Typing and winding ask for the same thing many times, yet a forgotten stay must soon be gone."""
 _THREADS = 4
-_REPLAYS_IN_MEMORY = 4
+_REPLAYS_IN_MEMORY, _OPEN_REPLAYS = 4, 256
 _REPORT_POLICY = "frame-ancestors 'none'; base-uri 'none'; form-action 'none'"
 """A report states the rest itself, since it also stands alone as a file."""
 
@@ -50,10 +50,8 @@ class Archive:
         self.host = host
         self._threads = anyio.CapacityLimiter(_THREADS)
         self._stays = lru_cache(1)(lambda _period: host.past.stays())
-        self._ending = lru_cache(_REPLAYS_IN_MEMORY)(lambda name, _period: self._read_ending(name))
-        self._replay = lru_cache(_REPLAYS_IN_MEMORY)(
-            lambda name, _ending: Replay.of_stay(name, host.past, *_stay_named(name))
-        )
+        self._ending = lru_cache(_OPEN_REPLAYS)(lambda name, _period: self._read_ending(name))
+        self._replay = lru_cache(_REPLAYS_IN_MEMORY)(lambda name, _ending: self._read(name))
 
     async def apart(self, work: Callable[[], T]) -> T:
         return await anyio.to_thread.run_sync(work, limiter=self._threads)
@@ -73,10 +71,17 @@ class Archive:
             return replay
         raise HTTPException(404, "no such stay is kept")
 
-    def _read_ending(self, name: str) -> str:
-        """A stay is read whole again only once it has gone on, or has been forgotten."""
+    def _read(self, name: str) -> Replay | None:
+        def is_kept() -> bool:
+            return self._ending(name, _period()) is not None
+
+        return Replay.of_stay(name, self.host.past, *_stay_named(name), is_kept)
+
+    def _read_ending(self, name: str) -> int | None:
+        """A stay is read whole again only once this has changed. None, if nothing is kept."""
         who, tables = _stay_named(name), ("minutes", "events", "gases")
-        return repr([self.host.past.read(*who, table, 1) for table in tables])
+        rows = [row for table in tables for row in self.host.past.read(*who, table, 1)]
+        return hash(repr(rows)) if rows else None
 
 
 def _stay_named(name: str) -> tuple[str, str]:

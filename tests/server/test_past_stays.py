@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 from fastapi.testclient import TestClient
 
+from oxywatch.dashboards.bedside.replays import Viewing
 from oxywatch.errors import InputError
 from oxywatch.server.app import create_app
 from tests.server.access.sites import MARK, Site
@@ -134,3 +135,22 @@ def test_a_forgotten_stay_can_no_longer_be_found_or_replayed(unit, monkeypatch):
     monkeypatch.setattr("oxywatch.server.past._period", lambda: -1)
     assert client.get("/api/past").json()["total"] == 0
     assert client.get("/api/stay", params=REPLAY).status_code == 404
+
+
+def test_a_replay_that_is_open_loses_a_stay_once_it_is_forgotten(unit, monkeypatch):
+    unit.send(infant(), vitals(0, 3))
+    stopping, shown_beds, update = threading.Event(), [], Viewing.update
+
+    def update_then_forget(viewing):
+        shown_beds.append((ward := update(viewing)).order)
+        unit.host.rows.erase("live", "p1")
+        monkeypatch.setattr("oxywatch.server.past._period", lambda: -1)
+        if len(shown_beds) == 2:
+            stopping.set()
+        return ward
+
+    monkeypatch.setattr(Viewing, "update", update_then_forget)
+    client = TestClient(create_app(unit.host, kit(), stopping), "http://127.0.0.1")
+    client.get("/api/updates", params=REPLAY | {"speed": 0})
+
+    assert shown_beds == [["p1"], []]

@@ -26,13 +26,18 @@ class Replay:
     spans_ms: dict[str, tuple[int, int]]
     """By patient, the first and last instants at which they are shown."""
     known: Callable[[str], KnownThen]
+    is_kept: Callable[[], bool] = lambda: True
+    """A page may stay open, and paused, long after its stay has been forgotten."""
 
     @classmethod
-    def of_stay(cls, name: str, past: Past, run: str, patient: str) -> "Replay | None":
+    def of_stay(
+        cls, name: str, past: Past, run: str, patient: str, is_kept: Callable[[], bool]
+    ) -> "Replay | None":
         known = KnownThen(past, run, patient)
         if not known.heard_ms:
             return None
-        return cls(name, {patient: (known.heard_ms[0], known.heard_ms[-1])}, lambda _: known)
+        span_ms = known.heard_ms[0], known.heard_ms[-1]
+        return cls(name, {patient: span_ms}, lambda _: known, is_kept)
 
     @classmethod
     def of_run(cls, run: str, past: Past, stays: Iterable[KeptStay]) -> "Replay":
@@ -70,7 +75,7 @@ class _Scene:
         return {
             patient: self._replay.known(patient).version(self.at_ms)
             for patient, (first_ms, last_ms) in self._replay.spans_ms.items()
-            if first_ms <= self.at_ms <= last_ms
+            if first_ms <= self.at_ms <= last_ms and self._replay.is_kept()
         }
 
     def read(self, run: str, patient: str, table: str, last: int = -1) -> list[Row]:
