@@ -50,6 +50,7 @@ _ENDS = """
 SELECT min(time_ms) FROM results WHERE run = ?1 AND patient = ?2 AND name = ?3 UNION ALL
 SELECT max(time_ms) FROM results WHERE run = ?1 AND patient = ?2 AND name = ?3
 """
+_OWN = "run = ?1 AND patient = ?2"
 _REJECTIONS_IN_A_STEP = 1_000
 _decode = msgspec.json.Decoder(Row).decode
 
@@ -105,13 +106,15 @@ class RowStore:
     def erase(self, run: str, patient: str) -> None:
         with self.transaction() as db:
             for table in ("results", "packed_minutes", "patients", "stays", "set_backs"):
-                db.execute(f"DELETE FROM {table} WHERE run = ? AND patient = ?", (run, patient))
+                db.execute(f"DELETE FROM {table} WHERE {_OWN}", (run, patient))
 
     def expire(self, before_ms: int) -> list[tuple[str, str]]:
         """Erases older rejections, and gives the patients erased for having no newer row."""
         idle = self.idle(before_ms)
         for run, patient in idle:
             self.erase(run, patient)
+        while shelved := self.longest_shelved(before_ms):
+            self.erase(*shelved)
         while self.expire_rejections(before_ms):
             pass
         return idle
@@ -133,18 +136,23 @@ class RowStore:
 
     def shelve(self, run: str, patient: str, idle_since_ms: int) -> bool:
         """Takes one short step towards shelving an idle stay, and says whether more are needed."""
-        who, own = (run, patient), "run = ? AND patient = ?"
-        with self.transaction() as db:
-            written = self._select(f"SELECT written_ms FROM patients WHERE {own}", *who)
+        with self.transaction():
+            written = self._select(f"SELECT written_ms FROM patients WHERE {_OWN}", run, patient)
             if not written or written[0][0] >= idle_since_ms:
                 return False
             if self._pack_minutes(run, patient):
                 return True
             # Rejections expire, and are looked for only among the recent patients.
             if not self.read(run, patient, "rejected", 1):
-                db.execute(f"UPDATE stays SET shelved_since_ms = ? WHERE {own}", written[0] + who)
-                db.execute(f"DELETE FROM patients WHERE {own}", who)
+                self._take_off_the_list((run, patient))
             return False
+
+    def shelve_trail(self, run: str, patient: str) -> None:
+        """Shelves a stay's `events` alone, where its other rows are kept elsewhere."""
+        with self.transaction() as db:
+            db.execute(f"DELETE FROM results WHERE {_OWN} AND name != 'events'", (run, patient))
+            db.execute(f"DELETE FROM packed_minutes WHERE {_OWN}", (run, patient))
+            self._take_off_the_list((run, patient))
 
     def compress(self, run: str, patient: str, before_ms: int) -> bool:
         """Packs one block of a stay that goes on, if its earlier minutes fill one."""
@@ -232,6 +240,11 @@ class RowStore:
         """Rows written or revised since `cursor`, each with the cursor that passes it."""
         query = "SELECT sequence, body FROM results WHERE sequence > ? ORDER BY sequence LIMIT ?"
         return [(number, _decode(body)) for number, body in self._select(query, cursor, limit)]
+
+    def _take_off_the_list(self, who: Who) -> None:
+        written = f"SELECT written_ms FROM patients WHERE {_OWN}"
+        self._db.execute(f"UPDATE stays SET shelved_since_ms = ({written}) WHERE {_OWN}", who)
+        self._db.execute(f"DELETE FROM patients WHERE {_OWN}", who)
 
     def _blocks(self, run: str, patient: str, current: str, last: int) -> list[bytes]:
         """Enough to hold the last minutes, in the order in which they were written."""

@@ -104,11 +104,18 @@ class CurrentRows:
         return self._erase([who for who in held if subject.covers(*who)])
 
     def let_go(self, now_ms: int) -> list[Who]:
-        """Erases finished replays and released patients, a day on, when no webhook is owed."""
-        left = [who for who in self._rows.idle(now_ms - HORIZON_MS) if self._has_left(*who)]
-        silent = {who for who, s in self._skimmed.items() if s.written_ms < now_ms - HORIZON_MS}
-        left += [who for who in silent if who[0] != LIVE]
-        return self._erase([*left, *self._rows.expire(now_ms - self._retention_ms)])
+        """Drops finished replays and released patients, a day on, when no webhook is owed.
+
+        A patient's trail stays, since a readmission is told by the discharge in it.
+        """
+        idle = self._rows.idle(now_ms - HORIZON_MS)
+        silent = [who for who, s in self._skimmed.items() if s.written_ms < now_ms - HORIZON_MS]
+        replayed = [who for who in (*idle, *silent) if who[0] != LIVE]
+        released = [who for who in idle if who[0] == LIVE and self._is_released(*who)]
+        for who in released:
+            self._rows.shelve_trail(*who)
+        self._stop_filling(released)
+        return released + self._erase(replayed + self._rows.expire(now_ms - self._retention_ms))
 
     async def compress(self, now_ms: int) -> None:
         """Packs the minutes that can no longer be revised."""
@@ -116,11 +123,9 @@ class CurrentRows:
             while self._rows.compress(LIVE, patient, now_ms - HORIZON_MS):
                 await asyncio.sleep(_PAUSE_S)
 
-    def _has_left(self, run: str, patient: str) -> bool:
-        if run != LIVE:
-            return True
+    def _is_released(self, run: str, patient: str) -> bool:
         tables = ("events", "minutes", "gases")
-        last = [row for table in tables for row in self._rows.read(LIVE, patient, table, 1)]
+        last = [row for table in tables for row in self._rows.read(run, patient, table, 1)]
         return bool(last) and says(max(last, key=lambda row: parse_ms(row["time"])), RELEASED)
 
     def _erase(self, patients: list[Who]) -> list[Who]:

@@ -244,6 +244,8 @@ class KafkaHost:
                     _logger.error("Earlier minutes are still to be read: %s", without_values(error))
                     await asyncio.sleep(MAX_LAG_S)
 
+        # Or filling in could bring back the minutes of someone who is forgotten.
+        self._forget(await erasures.refresh())
         tending = asyncio.create_task(tend())
         try:
             yield

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import closing
+from queue import Queue
 
 from aiokafka import TopicPartition
 
@@ -9,11 +10,13 @@ from oxywatch.monitor.audit import CLOCK_SET_BACK, RELEASED, monitor_row
 from oxywatch.monitor.times import DAY_MS, HOUR_MS, MINUTE_MS, rfc3339
 from oxywatch.streams.host import wall_ms
 from oxywatch.streams.kafka.current_rows import CurrentRows
-from oxywatch.streams.kafka.erasures import open_erasures
+from oxywatch.streams.kafka.erasures import announce, open_erasures
+from oxywatch.streams.kafka.host import KafkaHost
 from oxywatch.streams.kafka.log import open_log
 from oxywatch.streams.kafka.outputs import Origin, output_messages
 from oxywatch.streams.kafka.topics import open_topics
 from oxywatch.streams.rows import RowStore
+from oxywatch.streams.subject import Subject
 
 NOW_MS = wall_ms() // MINUTE_MS * MINUTE_MS
 
@@ -107,6 +110,34 @@ def test_a_day_on_only_those_whom_the_monitor_holds_are_left(kafka):
         await server.fill_in()
         assert not server.current.let_go(NOW_MS + 23 * HOUR_MS)
         server.current.let_go(NOW_MS + 2 * DAY_MS)
-        assert set(server.rows.everyone()) == {("live", "silent"), ("live", "back")}
+        assert server.rows.patients("live").keys() == {"silent", "back"}
+        assert (server.minutes("released"), server.rows.runs()) == ([], ["live"])
 
     play(kafka, story)
+
+
+def test_a_released_stay_is_still_known_by_its_trail_to_a_readmission(kafka):
+    async def story(server):
+        await server.hear([minute("a", 90), notice(RELEASED, "a", 60)])
+        server.current.caught_up(server.erasures)
+        server.current.let_go(NOW_MS + 13 * DAY_MS)
+        assert server.rows.named("live", "a") == ["a"]
+        assert server.rows.read("live", "a", "events") == [notice(RELEASED, "a", 60)]
+        server.current.let_go(NOW_MS + 15 * DAY_MS)
+        assert not server.rows.everyone()
+
+    play(kafka, story)
+
+
+def test_no_connection_fills_in_history_before_it_knows_who_is_forgotten(kafka, monkeypatch):
+    known = Queue()
+
+    async def fill_in(_current, _log, erasures):
+        known.put(erasures.since(0))
+
+    monkeypatch.setattr(CurrentRows, "fill_in", fill_in)
+    gone = Subject("live", "gone")
+    asyncio.run(announce(kafka.settings, open_topics(kafka.settings), gone, set()))
+    with closing(KafkaHost(kafka.settings)) as host:
+        host.start()
+        assert known.get(timeout=60) == {gone}
