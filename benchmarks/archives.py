@@ -18,7 +18,7 @@ _SLICE_ROWS = 100_000
 def write_archive(path: Path, rows: int, shape: str, interval_s: int = 1) -> Path:
     """A wide CSV or JSON Lines, by the suffix. The shapes differ in whose each row is."""
     with path.open("w") as file:
-        for table in _slices(rows, shape, interval_s):
+        for table in slices(rows, shape, interval_s):
             if path.suffix == ".csv":
                 table.to_csv(file, index=False, header=not file.tell())
             else:
@@ -26,7 +26,7 @@ def write_archive(path: Path, rows: int, shape: str, interval_s: int = 1) -> Pat
     return path
 
 
-def _slices(rows: int, shape: str, interval_s: int) -> Iterator[pd.DataFrame]:
+def slices(rows: int, shape: str, interval_s: int = 1) -> Iterator[pd.DataFrame]:
     patients = 1 if shape == "one stay" else max(rows // STAY_ROWS, 1)
     for start in range(0, rows, _SLICE_ROWS):
         row, rng = np.arange(start, min(start + _SLICE_ROWS, rows)), np.random.default_rng(start)

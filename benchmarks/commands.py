@@ -3,10 +3,12 @@
 import io
 import multiprocessing
 import os
+import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
 from typing import Any
 
 import typer
@@ -31,6 +33,18 @@ def command_cpu_s(arguments: Sequence[object], trivial: Sequence[object]) -> flo
     Call it once beforehand in the same process, for the imports.
     """
     return cpu_s(run, arguments) - cpu_s(run, trivial)
+
+
+def command_peak_mb(arguments: Sequence[object]) -> float:
+    """In a process of its own, start-up included."""
+    with new_process() as process:
+        process.submit(run, arguments).result()
+        return process.submit(peak_mb).result()
+
+
+def peak_mb() -> float:
+    """This process's resident memory. `getrusage` would count its parent's before the fork."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1000
 
 
 def _enter(environ: Mapping[str, str]) -> None:

@@ -67,7 +67,7 @@ def cpu_s(write, count):
             started_s = time.process_time()
             recording = load([path], ReadOptions(timezone="UTC"))
             runs_s.append(time.process_time() - started_s)
-            assert not recording.failures + recording.rejected
+            assert not (recording.failures or recording.rejected)
         return min(runs_s)
 
 

@@ -1,13 +1,16 @@
-"""`score` beside `json.loads`, and how time and memory grow. It needs no server and no peer."""
+"""`score` beside `json.loads` and pandas, and how time and memory grow. It needs no server."""
 
 import gc
 import json
+import time
 import tracemalloc
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from benchmarks.commands import command_cpu_s, cpu_s, new_process
+from benchmarks.archives import SHAPES, VITALS, write_archive
+from benchmarks.commands import command_cpu_s, command_peak_mb, cpu_s, new_process
 from benchmarks.figures import Report, ratios
 from oxywatch.monitor.engine import Engine
 from oxywatch.monitor.intake import Intake
@@ -15,16 +18,15 @@ from oxywatch.monitor.journal import Entry
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.times import DAY_MS, HOUR_MS, MINUTE_MS, rfc3339, to_ms
 from oxywatch.replay.event_files import write_events
+from oxywatch.replay.recording import load
+from oxywatch.replay.scoring import score_in_stretches
 from oxywatch.replay.simulation.scenario_file import Ards, Glenn, Operation, Scenario
 from oxywatch.replay.simulation.scenarios import DEFAULT_START, simulate
+from oxywatch.replay.table_files import lines_of, write_tables
 
 TEN_PROFILES = ("--do2i", "260,280,310,340,400", "--delay", "1,4")
 CHILD = {"age_days": 180, "weight_kg": 7, "height_cm": 65, "circulation": "biventricular"}
 GAS = {"site": "arterial", "ph": 7.38, "po2_mmhg": 85, "pco2_mmhg": 42, "fio2": 0.4}
-VITALS = {
-    "hr_bpm": 120, "spo2_pct": 96, "map_mmhg": 60, "cvp_mmhg": 8, "temp_c": 36.5,
-    "nirs_left_pct": 70, "nirs_right_pct": 70, "nirs_somatic_pct": 75,
-}  # fmt: skip
 
 
 def measure_score(report: Report, folder: Path, repeats: int, scale: float) -> None:
@@ -59,13 +61,55 @@ def measure_score(report: Report, folder: Path, repeats: int, scale: float) -> N
                     parsing[name].append(process.submit(_parsing_cpu_s, file).result())
             tune = ("tune", files["operations"], *TEN_PROFILES, *out)
             tuning.append(process.submit(command_cpu_s, tune, ("score", few, *out)).result())
-    for name, most in (("1 Hz", 4), ("operations × 10", 25)):
+    for name, most in (("1 Hz", 4), ("operations × 10", 12)):
         report.figure(f"score, {name}: CPU s", scoring[name])
         report.figure("  to json.loads", ratios(scoring[name], parsing[name]), at_most=most)
     for name in ("operations", "stays"):
         growth = ratios(scoring[f"{name} × 10"], scoring[name])
         report.figure(f"score, {name} × 10 to {name}", growth, at_most=12)
     report.figure("tune, ten profiles, to score", ratios(tuning, scoring["operations"]), at_most=3)
+    measure_archives(report, folder, repeats, scale)
+
+
+def measure_archives(report: Report, folder: Path, repeats: int, scale: float) -> None:
+    rows, out = round(1_000_000 * scale), ("--out", folder / "tables")
+    few = ("score", write_archive(folder / "few.csv", 3, "one stay"), *out)
+    tables = [(shape, 1, rows) for shape in SHAPES] + [("in turn", 60, rows // 10)]
+    for shape, interval_s, length in tables:
+        file = write_archive(folder / "archive.csv", length, shape, interval_s)
+        scoring, reading = [], []
+        with new_process() as process:
+            process.submit(command_cpu_s, few, few).result()
+            for _ in range(repeats):
+                scoring.append(process.submit(command_cpu_s, ("score", file, *out), few).result())
+                reading.append(process.submit(cpu_s, _read_with_pandas, file).result())
+            shares = process.submit(_shares_pct, file, folder / "tables").result()
+        report.figure(f"score, wide CSV, {shape}, a row each {interval_s} s: CPU s", scoring)
+        report.figure("  to pandas.read_csv and its times", ratios(scoring, reading), at_most=8)
+        print("    reading {:.0f}%, the monitor {:.0f}%, writing {:.0f}%".format(*shares))
+    for suffix in (".csv", ".jsonl"):
+        for shape in SHAPES:
+            path = (folder / "archive").with_suffix(suffix)
+            files = (write_archive(path, length, shape) for length in (rows // 10, rows))
+            small_mb, large_mb = (command_peak_mb(("score", file, *out)) for file in files)
+            report.figure(f"score, {suffix}, {shape}: peak MB", [large_mb])
+            report.figure("  to a tenth of the rows", [large_mb / small_mb], at_most=2)
+
+
+def _read_with_pandas(file: Path) -> None:
+    pd.to_datetime(pd.read_csv(file)["time"])
+
+
+def _shares_pct(file: Path, out: Path) -> list[float]:
+    """Of reading, the monitor and writing."""
+    kit, marks_s = Kit.load(), [time.process_time()]
+    recording = load([file])
+    marks_s.append(time.process_time())
+    scored = [each for record in recording.records for each in score_in_stretches(record, kit)]
+    marks_s.append(time.process_time())
+    write_tables(map(lines_of, scored), out)
+    spent_s = np.diff([*marks_s, time.process_time()])
+    return list(100 * spent_s / spent_s.sum())
 
 
 def _parsing_cpu_s(file: Path) -> float:
