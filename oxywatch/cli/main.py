@@ -1,6 +1,7 @@
 """The `oxywatch` command."""
 
 import errno
+import os
 import sys
 from typing import Annotated
 
@@ -27,6 +28,9 @@ from oxywatch.cli.users import users
 from oxywatch.cli.vq import predict_vq, train_vq, validate_vq
 from oxywatch.cli.worker import store, worker
 from oxywatch.errors import InputError, NoRoomError, missing_extra
+
+# Arrow's own allocator reserves a gigabyte of addresses, which counts against `ulimit -v`.
+os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 app = typer.Typer(
     help="Monitor oxygen supply and demand in children's heart surgery and intensive care.",
@@ -96,6 +100,8 @@ def main() -> None:
         app()
     except (InputError, NoRoomError) as error:
         sys.exit(f"oxywatch: {error}")
+    except MemoryError:
+        sys.exit("oxywatch: there is not enough memory; free some, or split the input")
     except ModuleNotFoundError as error:
         sys.exit(f"oxywatch: {missing_extra(error)}")
     except OSError as error:

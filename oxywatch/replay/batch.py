@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -25,6 +25,7 @@ _PATIENT_S, _EVENT_S, _SAMPLE_S = 5e-3, 1.2e-3, 3e-7
 _WORTH_A_PROCESS_S = 2.0
 """A new process needs about a second to import and load the models."""
 _CHUNK_S = 0.1
+_MOST_SAMPLES_QUEUED = 8_000_000
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 
 _job: tuple[Work[Any], Kit]
@@ -38,7 +39,7 @@ def map_patients(
     *,
     passes: int = 1,
     processes: int | None = None,
-) -> Iterator[Result]:
+) -> Generator[Result]:
     """Each patient's result, in the recording's order.
 
     `work` and `load_kit` may be sent to other processes, so each is a module's function or a
@@ -57,15 +58,18 @@ def map_patients(
     context = multiprocessing.get_context("spawn")
     with _one_thread_each():
         pool = ProcessPoolExecutor(processes, context, _start_worker, (work, load_kit))
-        pending: deque[Future[list[Result]]] = deque()
+        pending: deque[tuple[Future[list[Result]], int]] = deque()
         try:
             for chunk in _chunks(records, passes):
-                pending.append(pool.submit(_apply, chunk))
-                # A short queue keeps results from piling up ahead of a slow writer.
-                if len(pending) > 2 * processes:
-                    yield from pending.popleft().result()
+                size = sum(len(frame.samples) for frame, _ in chunk)
+                pending.append((pool.submit(_apply, chunk), size))
+                # A short queue keeps input and results from piling up ahead of a slow writer.
+                while len(pending) > 4 * processes or (
+                    len(pending) > 2 and sum(n for _, n in pending) > _MOST_SAMPLES_QUEUED
+                ):
+                    yield from pending.popleft()[0].result()
             while pending:
-                yield from pending.popleft().result()
+                yield from pending.popleft()[0].result()
         finally:
             pool.shutdown(cancel_futures=True)
 

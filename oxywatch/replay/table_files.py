@@ -2,8 +2,8 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
@@ -69,7 +69,8 @@ def write_scores(
     report: Callable[[str, float], None] = lambda step, fraction_done: None,
 ) -> int:
     """Scores the recording into a file for each table, and gives the number of rejections."""
-    return write_tables(_all_lines(recording, load_kit, report), out)
+    with closing(_all_lines(recording, load_kit, report)) as parts:
+        return write_tables(parts, out)
 
 
 def write_tables(parts: Iterable[TableLines], out: Path) -> int:
@@ -96,18 +97,19 @@ def patient_lines(frame: Frame, end_ms: int, kit: Kit) -> TableLines:
 
 def _all_lines(
     recording: Recording, load_kit: Callable[[], Kit], report: Callable[[str, float], None]
-) -> Iterator[TableLines]:
+) -> Generator[TableLines]:
     unread = iter(recording.rejected)
     while rows := list(islice(unread, _ROWS_AT_ONCE)):
         yield lines_of(Scored(others=rows))
     usual = Recording([record for record in recording.records if not _is_long(record)])
-    each, kit = map_patients(patient_lines, usual, load_kit), cache(load_kit)
-    for done, record in enumerate(recording.records, 1):
-        if _is_long(record):
-            yield from map(lines_of, score_in_stretches(record, kit()))
-        else:
-            yield next(each)
-        report("Scoring", done / len(recording.records))
+    kit = cache(load_kit)
+    with closing(map_patients(patient_lines, usual, load_kit)) as each:
+        for done, record in enumerate(recording.records, 1):
+            if _is_long(record):
+                yield from map(lines_of, score_in_stretches(record, kit()))
+            else:
+                yield next(each)
+            report("Scoring", done / len(recording.records))
 
 
 def _is_long(record: Record) -> bool:

@@ -37,7 +37,7 @@ def draft_map(path: Path, options: ReadOptions) -> str:
     columns: dict[str, str] = {}
     words: dict[str, str] = {}
     for whole in tables:
-        block = survey(whole).block if is_large(whole) else Block.joined([*whole.blocks()])
+        block = survey(whole)[0].block if is_large(whole) else Block.joined([*whole.blocks()])
         table = laid_out(whole, block, intake)
         numbers = read_numbers(table, names.options, intake)
         for series in table.series:

@@ -15,6 +15,7 @@ from oxywatch.formats.spreadsheet.findings import Findings
 from oxywatch.formats.spreadsheet.title import Statement
 from oxywatch.formats.spreadsheet.vocabulary import Heading
 from oxywatch.formats.spreadsheet.whole_table import UNKNOWN, WholeTable
+from oxywatch.models.oxygen import Column
 from oxywatch.monitor.numerals import decimal_mark, is_missing
 from oxywatch.monitor.times import Integers
 
@@ -47,6 +48,8 @@ class Sheet:
     lines: Integers
     owner: Integers
     """Each row's place in the table's roster, or -1 where it is nobody's."""
+    stands_for: Column | None = None
+    """In a survey: how many of the table's rows each one stands for."""
 
     @property
     def series(self) -> list[Series]:
@@ -73,6 +76,10 @@ class Sheet:
         """The first column in this role that holds anything, here or in another part."""
         at = self.whole.position(role)
         return None if at is None else self.labelled(self.whole.labels[at])
+
+    def count(self, rows: Integers) -> float:
+        """How many of the table's rows these are, or stand for."""
+        return len(rows) if self.stands_for is None else float(self.stands_for[rows].sum())
 
     def labelled(self, label: str) -> Series:
         return next(column for column in self.columns if column.label == label)

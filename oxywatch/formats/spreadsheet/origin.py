@@ -97,7 +97,7 @@ def _origin(measures: Sequence[Measure], table: Sheet, placed: Placed, phases: s
         pump = not on_ward and (
             _says_pump(table)
             or (rotor and not bedside)
-            or _looks_pumped(flows, measures, placed, bedside=bedside, rotor=rotor)
+            or _looks_pumped(flows, measures, table, placed, bedside=bedside, rotor=rotor)
         )
     else:
         pump = False
@@ -141,7 +141,9 @@ class _Signs(NamedTuple):
     """SaO2 is mostly lower than an oxygenator gives."""
 
     @classmethod
-    def beside(cls, flow: Measure, measures: Sequence[Measure], placed: Placed) -> "_Signs":
+    def beside(
+        cls, flow: Measure, measures: Sequence[Measure], table: Sheet, placed: Placed
+    ) -> "_Signs":
         def low(names: Container[str]) -> float:
             tenths = (np.quantile(m.values, 0.1) for m in measures if m.name in names)
             return float(min(tenths, default=np.inf))
@@ -150,7 +152,11 @@ class _Signs(NamedTuple):
         return cls(
             {measure.name for measure in measures},
             frequent,
-            {m.name for m in measures if frequent and 2 * len(m.rows) >= len(flow.rows)},
+            {
+                m.name
+                for m in measures
+                if frequent and 2 * table.count(m.rows) >= table.count(flow.rows)
+            },
             low(["temp_c"]),
             low(["hr_bpm"]) == 0,
             low(_OXIMETRY) < _OXYGENATED_PCT,
@@ -195,6 +201,7 @@ def _of_index(signs: _Signs, bedside: bool, index: Measure) -> tuple[bool, bool]
 def _looks_pumped(
     flows: Sequence[Measure],
     measures: Sequence[Measure],
+    table: Sheet,
     placed: Placed,
     *,
     bedside: bool,
@@ -202,7 +209,7 @@ def _looks_pumped(
 ) -> bool:
     """Judges by what stands beside the flow. Raises InputError where that fits both."""
     flow = min(flows, key=lambda measure: measure.name != _FLOW)
-    signs = _Signs.beside(flow, measures, placed)
+    signs = _Signs.beside(flow, measures, table, placed)
     if signs.frequent and signs.lowest_c < _COLD_C:
         return True
     if signs.in_line and signs.suspect:
@@ -236,7 +243,7 @@ def _as_oximetry(
     """eICU, among others, calls the oximeter's reading `sao2`. Nobody draws blood so often."""
     if measure.name != "sao2_pct" or measure.meaning.origin != UNSURE:
         return measure
-    too_often = partial(_comes_too_often, measure, measures, placed)
+    too_often = partial(_comes_too_often, measure, measures, table, placed)
     if not table.findings.settled(("oximetry", measure.label), too_often):
         return measure
     intake.note(
@@ -246,12 +253,14 @@ def _as_oximetry(
     return measure.renamed("spo2_pct")
 
 
-def _comes_too_often(measure: Measure, measures: Sequence[Measure], placed: Placed) -> bool:
-    count = len(measure.rows)
+def _comes_too_often(
+    measure: Measure, measures: Sequence[Measure], table: Sheet, placed: Placed
+) -> bool:
+    count = table.count(measure.rows)
     of_gases = (GAS_TENSIONS | {"pao2_mmhg"}) & {
-        m.name for m in measures if 2 * len(m.rows) > count
+        m.name for m in measures if 2 * table.count(m.rows) > count
     }
-    pulses = [len(m.rows) for m in measures if m.name == "hr_bpm"]
+    pulses = [table.count(m.rows) for m in measures if m.name == "hr_bpm"]
     with_pulse = bool(pulses) and count >= 0.8 * max(pulses)
     often = placed.interval_ms(measure.rows) <= _CHARTED_MS
     return not of_gases and count >= 3 and (often or with_pulse)

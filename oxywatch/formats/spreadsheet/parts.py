@@ -52,30 +52,34 @@ def is_large(table: WholeTable) -> bool:
     return table.grid.widths.total() > _part_rows(table)
 
 
-def survey(table: WholeTable, roster: Roster | None = None) -> Part:
+def survey(table: WholeTable, roster: Roster | None = None) -> tuple[Part, Column]:
     """Runs of rows that follow each other for their patient, from all over the table.
 
     With them go the first rows to hold each signal and each word, lest a rare one be missed.
+    Also gives how many rows each stands for.
     """
     counts = _row_counts(roster) if roster else np.array([table.grid.widths.total(), 0])
     run_starts = np.linspace(0, max(counts.sum() - _RUN_ROWS, 0), _RUNS).astype(np.int64)
     reached = counts.cumsum() - counts
     seen: list[set[object]] = [set() for _ in table.labels]
-    owners, chosen = roster.owners() if roster else None, []
+    owners, chosen, in_runs = roster.owners() if roster else None, [], []
     for block in table.blocks():
         owner = next(owners) if owners else np.zeros(len(block), np.int64)
         place = np.empty(len(block), np.int64)
         for number, rows in positions_by(owner).items():
             place[rows] = reached[number] + np.arange(len(rows))
             reached[number] += len(rows)
-        wanted = place - run_starts[run_starts.searchsorted(place, side="right") - 1] < _RUN_ROWS
+        in_run = place - run_starts[run_starts.searchsorted(place, side="right") - 1] < _RUN_ROWS
+        wanted = in_run.copy()
         for at, known in enumerate(seen):
             if len(known) < _WITNESSES:
                 witnesses = _first_values if table.meanings[at].name in SIGNALS else _first_words
                 wanted[witnesses(block, at, known)] = True
         rows = np.flatnonzero(wanted)
         chosen.append(Part(block.copy_at(rows), owner[rows]))
-    return Part.joined(chosen)
+        in_runs.append(in_run[rows])
+    sampled = np.concatenate(in_runs)
+    return Part.joined(chosen), np.where(sampled, counts.sum() / max(sampled.sum(), 1), 1)
 
 
 def regrouped(

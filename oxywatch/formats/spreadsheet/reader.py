@@ -135,8 +135,8 @@ def _add_in_parts(whole: WholeTable, intake: FileIntake) -> None:
 
 
 def _settle(whole: WholeTable, roster: Roster, intake: FileIntake) -> None:
-    (block, owner), aside = survey(whole, roster), intake.aside()
-    (table,) = _usable([laid_out(whole, block, aside)], aside)
+    ((block, owner), stands_for), aside = survey(whole, roster), intake.aside()
+    (table,) = _usable([replace(laid_out(whole, block, aside), stands_for=stands_for)], aside)
     try:
         _add(_placed(table, roster, owner, aside), whole.names, aside)
     except InputError:

@@ -141,3 +141,9 @@ def test_quoted_cells_of_several_lines_keep_the_numbers_of_later_lines(both_ways
     ]
     _, [row], *_ = both_ways(["Time,HR,SpO2,Note", *rows, f"{utc(2_100)},high,95,"])
     assert row["line"] == 1 + 2_100 + 700 + 1
+
+
+def test_a_survey_does_not_take_a_laboratorys_rare_hb_for_a_sensor_beside_the_flow(both_ways):
+    rows = (f"{n},120,96,{'2' * (n % 40 == 0)},{'13' * (n % 300 == 0)}" for n in range(3_000))
+    _, _, notes, failures, _ = both_ways(["Time (s),HR,SpO2,Flow (L/min),Hb (g/dL)", *rows])
+    assert (failures, "no sign of a pump" in notes[-1]) == ([], True)
