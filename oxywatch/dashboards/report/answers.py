@@ -73,6 +73,11 @@ def kind_of(name: str, cells: Iterable[str]) -> Kind:
     return "stage" if staged and not is_duration(name) else "amount"
 
 
+def is_answer(cell: str) -> bool:
+    """Whether it is a number, a stage, yes or no."""
+    return _answer(_folded(cell), "", "either") is not None
+
+
 def is_duration(name: str) -> bool:
     return bool(_DURATION.search(name.casefold()))
 

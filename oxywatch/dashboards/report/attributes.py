@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from oxywatch.dashboards.report.answers import Kind, kind_of, tidy, value_of
+from oxywatch.dashboards.report.answers import Kind, is_answer, kind_of, tidy, value_of
 from oxywatch.errors import InputError
 from oxywatch.formats.files.faults import named_faults
 from oxywatch.formats.files.grids import Grid, read_grids
@@ -175,6 +175,7 @@ def _rows(grid: Grid, key_column: str) -> Iterator[tuple[str, str, Cells]]:
     names = Counter(column_key(name) for name in header if name)
     if repeated := [name for name in header if names[column_key(name)] > 1]:
         raise InputError(f"the header on line {grid.header_line}{sheet} repeats {repeated[0]}")
+    begun = False
     for line, cells in zip(grid.lines, grid.rows, strict=True):
         place = f"line {line}{sheet}"
         if grid.separator and any(cells[len(header) :]):
@@ -191,8 +192,10 @@ def _rows(grid: Grid, key_column: str) -> Iterator[tuple[str, str, Cells]]:
         if (patient := row.pop(key)).casefold().rstrip(":") in _TOTALS:
             continue
         if patient:
+            begun = True
             yield place, record_number(patient), row
-        elif any(row.values()):
+        # Above the first case, a row with no answer in it gives units or explains the names.
+        elif any(row.values()) and (begun or any(map(is_answer, row.values()))):
             raise InputError(f"{place} has no {key}; name the patient or delete the line")
 
 

@@ -109,3 +109,12 @@ def test_measurements_group_in_thirds_and_categories_in_natural_order():
         "not recorded": 1,
     }
     assert list(split([{"bed": "10"}, {"bed": "9"}], "bed")) == ["9", "10"]
+
+
+@pytest.mark.parametrize("under", [",KDIGO 0-3,y/n,days", ",(stage),,(d)\n,Worst in 48 h,,"])
+def test_rows_that_describe_the_columns_are_not_cases(tmp_path, under):
+    table = read(tmp_path, f"patient,AKI,Died,ICU stay\n{under}\np1,2,no,9\n")
+
+    assert table.by_patient == {"p1": {"AKI": "2", "Died": "no", "ICU stay": "9"}}
+    with pytest.raises(InputError, match="line 3 has no patient"):
+        read(tmp_path, "patient,Surgeon\np1,AB\n,CD\n")
