@@ -17,6 +17,7 @@ from oxywatch.dashboards.report.documents import clock, render
 from oxywatch.dashboards.report.groups import age_band
 from oxywatch.dashboards.report.measures import COUNTED_RULES, Measurer, Window
 from oxywatch.dashboards.report.record import ReviewedCase, review
+from oxywatch.dashboards.report.slips import slips
 from oxywatch.formats.files.clocks import is_undated
 from oxywatch.models.balance.parameters import BalanceModel
 from oxywatch.models.garix.model import Garix
@@ -123,6 +124,7 @@ def report_record(
     cautions = [
         *_unseen(summary, gaps, unread.count + len(rejected), zone),
         *_doubts(record, used, summary),
+        *slips(measurer, zone),
     ]
     summary["cautions"] = " ".join(cautions)
     report = CaseReport(summary, runs, phases, rejected, close_up)

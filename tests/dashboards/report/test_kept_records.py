@@ -90,3 +90,24 @@ def test_times_with_no_date_are_shown_as_written_in_any_zone(tmp_path):
     (page,) = (page.read_text() for page in (tmp_path / "out" / "cases").iterdir())
 
     assert ">08:30<" in page and "17:30" not in page and "Tokyo" not in page
+
+
+@pytest.mark.parametrize(
+    ("step_min", "column", "slip", "words"),
+    [
+        (5, 2, 1.0, "Hb of 1 at 08:20, between 10 and 10."),
+        (1, 3, 10, "SaO2 of 10 at 08:20, between 100 and 100."),
+        (5, 1, 0.3, "Flow index of 0.3 at 08:20, between 3 and 3."),
+        (5, 1, 8, "Flow index of 8 at 08:20, between 3 and 3."),
+        (1, 1, 0.6, None),  # flow is often turned down for a minute
+        (5, 1, 1.8, None),
+    ],
+)
+def test_a_lone_value_that_looks_mistyped_is_cautioned(tmp_path, step_min, column, slip, words):
+    lines = rows("none", range(0, MINUTES, step_min), "2027-03-15")
+    lines[20 // step_min][column] = slip
+    path = save(tmp_path / "case.csv", [HEADER, *lines])
+    Commands({}, tmp_path).run("report", path, "--timezone=UTC", "--out", tmp_path / "out")
+    (case,) = table(tmp_path / "out" / "summary.csv")
+
+    assert words in case["cautions"] if words else not case["cautions"]
