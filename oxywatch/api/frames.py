@@ -1,5 +1,6 @@
 """A DataFrame as the rows of text that a spreadsheet would hold, so that one reader serves both."""
 
+import re
 from collections.abc import Hashable
 from typing import Any
 
@@ -10,6 +11,7 @@ from oxywatch.formats.files.grids import Cells, text_of
 from oxywatch.formats.spreadsheet.column_map import ColumnMap
 
 Labelled = list[tuple[str, "pd.Series[Any]"]]
+_CLOCK = re.compile(r"(\d{4}-\d\d-\d\d[ T])?\d\d:\d\d:\d\d\S*")
 
 
 def rows_of(frame: pd.DataFrame, names: ColumnMap) -> list[Cells]:
@@ -77,7 +79,8 @@ def _with_roles(columns: Labelled, index: "pd.Index[Any]", names: ColumnMap) -> 
         unknown = [series for label, series in columns if not names.meaning(label)]
         clocks = [series for series in unnamed if _is_clock(series)]
         if not clocks and "date" not in roles:
-            clocks = [series for series in unknown if _is_clock(series)]
+            # Text under a name that means nothing could be any time, such as that of printing.
+            clocks = [s for s in unknown if _is_clock(s) and not pd.api.types.is_string_dtype(s)]
         if len(clocks) == 1:
             label = "elapsed (hh:mm:ss)" if clocks[0].dtype.kind == "m" else "time"
             columns = [(label, clocks[0]), *(each for each in columns if each[1] is not clocks[0])]
@@ -90,4 +93,6 @@ def _with_roles(columns: Labelled, index: "pd.Index[Any]", names: ColumnMap) -> 
 
 
 def _is_clock(series: "pd.Series[Any]") -> bool:
-    return series.dtype.kind in "Mm" or isinstance(series.dtype, pd.PeriodDtype)
+    if series.dtype.kind == "O" and not isinstance(series.dtype, pd.PeriodDtype):
+        return any(_CLOCK.fullmatch(text_of(cell)) for cell in series.dropna().iloc[:1])
+    return series.dtype.kind in "MmO"

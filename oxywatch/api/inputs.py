@@ -4,6 +4,7 @@ import inspect
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
+from io import IOBase
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -53,7 +54,7 @@ def warn(message: str) -> None:
 
 
 def _inputs(data: Data, options: ReadOptions) -> Iterator[Input]:
-    single = isinstance(data, pd.DataFrame | pd.Series | str | bytes | Mapping)
+    single = isinstance(data, pd.DataFrame | pd.Series | str | bytes | Mapping | IOBase)
     items: Iterable[object] = data if isinstance(data, Iterable) and not single else [data]
     events: list[Mapping[str, Any]] = []
     frames: list[pd.DataFrame] = []
@@ -89,7 +90,9 @@ def _frame(frame: object, options: ReadOptions, intake: FileIntake) -> None:
     read_rows(rows_of(frame, ColumnMap(options)), options, intake)
 
 
-def _events(events: Iterable[Mapping[str, Any]], _: ReadOptions, intake: FileIntake) -> None:
+def _events(events: list[Mapping[str, Any]], _: ReadOptions, intake: FileIntake) -> None:
+    if not any("type" in event for event in events):
+        raise InputError("none has a `type`; if they are a table, give pd.DataFrame(data)")
     for line, event in enumerate(events, 1):
         # `to_dict("records")` fills each event's absent fields with NaN.
         known = {name: _plain(value) for name, value in event.items() if not _is_absent(value)}

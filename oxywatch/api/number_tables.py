@@ -1,11 +1,11 @@
 """The tables of `predict`: named columns of numbers, each row a case."""
 
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from oxywatch.api.model_inputs import in_models_unit, inputs_among, is_not_arterial, positions_of
 from oxywatch.errors import InputError
 from oxywatch.formats.files.faults import named_faults
 from oxywatch.formats.files.grids import Cells, Grid, read_grids
@@ -23,7 +23,7 @@ def read_numbers(
     wanted = [*required, *optional]
 
     def names_wanted(cells: Cells) -> int:
-        return len(set(wanted).intersection(map(column_name, cells)))
+        return len(inputs_among(cells, wanted))
 
     try:
         with named_faults(encoding_option=False):
@@ -32,46 +32,64 @@ def read_numbers(
             raise InputError(f"found no header with the columns {', '.join(required or wanted)}")
         if len(grids) > 1:
             raise InputError("several sheets hold such a table; save the one to score by itself")
-        cells = _named_cells(grids[0], required, wanted)
-        columns = {name: [row[at] for row in cells.values()] for at, name in enumerate(wanted)}
-        return numbers_in(columns, [f"line {line}" for line in cells], grids[0].separator)
+        (grid,) = grids
+        what = f"the header on line {grid.header_line}"
+        positions, rows = positions_of(what, grid.header, required, optional), _rows(grid)
+        columns = {
+            name: (grid.header[at], [row[at] for row in rows.values()])
+            for name, at in positions.items()
+        }
+        places = [f"line {line}" for line in rows]
+        return inputs_in(columns, required, optional, places, grid.separator)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
 
-def column_name(cell: str) -> str:
-    return re.sub(r"[\s_-]+", "_", cell.lower())
+def inputs_in(
+    columns: Mapping[str, tuple[str, Sequence[str] | Column]],
+    required: Sequence[str],
+    optional: Sequence[str],
+    places: Sequence[str],
+    separator: str = "",
+) -> tuple[dict[str, Column], list[str]]:
+    """From each input's label and cells: its numbers, and why any cell is taken as missing."""
+    texts = {name: c for name, (_, c) in columns.items() if not isinstance(c, np.ndarray)}
+    sites = texts.pop("site", ())
+    parsed, faults = _numbers_in(texts, places, separator)
+    numbers = {name: np.full(len(places), np.nan) for name in (*required, *optional)}
+    for name, (label, cells) in (each for each in columns.items() if each[0] in numbers):
+        written = cells if isinstance(cells, np.ndarray) else parsed[name]
+        try:
+            numbers[name] = in_models_unit(name, label, written)
+        except InputError as error:
+            if name in required:
+                raise
+            faults += [str(error)] * np.count_nonzero(~np.isnan(written))
+    venous = set(filter(is_not_arterial, set(sites)))
+    for row in (row for row, site in enumerate(sites) if site in venous):
+        numbers["po2_mmhg"][row] = np.nan
+        faults.append(f"{places[row]}: its PO2 is not arterial")
+    return numbers, faults
 
 
-def check_header(
-    what: str, header: Sequence[str], required: Sequence[str], wanted: Sequence[str]
-) -> None:
-    if absent := [name for name in required if name not in header]:
-        raise InputError(f"{what} lacks {', '.join(absent)}")
-    if repeated := [name for name in wanted if header.count(name) > 1]:
-        raise InputError(f"{what} repeats {', '.join(repeated)}")
-
-
-def _named_cells(grid: Grid, required: Sequence[str], wanted: Sequence[str]) -> dict[int, Cells]:
+def _rows(grid: Grid) -> dict[int, Cells]:
     """Each row's cells, by its line and in order."""
-    header = [column_name(cell) for cell in grid.header]
-    check_header(f"the header on line {grid.header_line}", header, required, wanted)
+    header = grid.header
     # An empty row among the others keeps its place, so that the output lines up with the table.
     last_line = max(grid.lines, default=0)
-    rows = {line: ("",) * len(wanted) for line in grid.empty_lines if line < last_line}
+    rows = {line: ("",) * len(header) for line in grid.empty_lines if line < last_line}
     for line, cells in zip(grid.lines, grid.rows, strict=True):
         if grid.separator and any(cells[len(header) :]):
             raise InputError(
                 f"line {line} has {len(cells)} cells under {len(header)} names; "
                 "a decimal comma needs quotes, or semicolons between the cells"
             )
-        named = dict(zip(header, cells, strict=False))
-        rows[line] = tuple(named.get(name, "") for name in wanted)
+        rows[line] = (*cells, *[""] * (len(header) - len(cells)))
     return dict(sorted(rows.items()))
 
 
-def numbers_in(
-    columns: Mapping[str, Sequence[str]], places: Sequence[str], separator: str = ""
+def _numbers_in(
+    columns: Mapping[str, Sequence[str]], places: Sequence[str], separator: str
 ) -> tuple[dict[str, Column], list[str]]:
     """The columns, and what is wrong with each cell that is no number. `places` names the rows."""
     # None of these quantities is written in thousands.

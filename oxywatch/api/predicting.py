@@ -10,7 +10,8 @@ import pandas as pd
 from oxywatch.api.frames import cells_of, columns_of, rows_of
 from oxywatch.api.inputs import FRAME, warn
 from oxywatch.api.messages import worded_for_python
-from oxywatch.api.number_tables import check_header, column_name, numbers_in
+from oxywatch.api.model_inputs import positions_of
+from oxywatch.api.number_tables import inputs_in
 from oxywatch.api.options import AnyPath, Options, configured_kit, optional_path, read_options
 from oxywatch.api.scoring import Result, score
 from oxywatch.api.snapshots import Answers, glenn_answers, vq_answers
@@ -110,21 +111,18 @@ def _beside(frame: pd.DataFrame, answers: Answers) -> pd.DataFrame:
 
 def _numbers(frame: object, required: Sequence[str], optional: Sequence[str]) -> dict[str, Column]:
     """As `read_numbers` gives a file's."""
-    frame, wanted = _checked(frame), [*required, *optional]
-    columns = [(column_name(label), series) for label, series in columns_of(frame)]
-    check_header("the DataFrame", [name for name, _ in columns], required, wanted)
-    numbers, texts = {name: np.full(len(frame), np.nan) for name in wanted}, {}
-    for name, series in (column for column in columns if column[0] in wanted):
-        if series.dtype == np.float64 and not np.isinf(series).any():
-            numbers[name] = series.to_numpy(copy=True)
-        else:
-            texts[name] = cells_of(series)
-    parsed, unreadable = numbers_in(
-        texts, [f"row {label}" for label in frame.index] if texts else []
-    )
+    frame = _checked(frame)
+    found, columns = columns_of(frame), dict[str, tuple[str, Sequence[str] | Column]]()
+    labels = [label for label, _ in found]
+    for name, at in positions_of("the DataFrame", labels, required, optional).items():
+        label, series = found[at]
+        plain = series.dtype == np.float64 and not np.isinf(series).any()
+        columns[name] = label, series.to_numpy(copy=True) if plain else cells_of(series)
+    places = [f"row {label}" for label in frame.index]
+    numbers, unreadable = inputs_in(columns, required, optional, places)
     if unreadable:
         warn(f"{counted(len(unreadable), 'cell')} taken as missing; {unreadable[0]}")
-    return numbers | parsed
+    return numbers
 
 
 def _steady_demand(frame: pd.DataFrame, model: AnyPath | None) -> pd.DataFrame:

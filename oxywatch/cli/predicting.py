@@ -16,7 +16,11 @@ def read_columns(path: Path, required: Sequence[str], optional: Sequence[str]) -
     columns, unreadable = read_numbers(path, required, optional)
     if unreadable:
         print(f"{path}: cells taken as missing: {len(unreadable)}", file=sys.stderr)
-        print(*(f"  {fault}" for fault in unreadable[:_SHOWN]), sep="\n", file=sys.stderr)
+        print(
+            *(f"  {fault}" for fault in [*dict.fromkeys(unreadable)][:_SHOWN]),
+            sep="\n",
+            file=sys.stderr,
+        )
     return columns
 
 

@@ -94,3 +94,33 @@ def test_bad_arguments_are_refused(tmp_path, monkeypatch, name, arguments, keywo
     monkeypatch.chdir(tmp_path)
     with pytest.raises(oxywatch.InputError, match=words):
         getattr(oxywatch, name)(*arguments, **keywords)
+
+
+def test_a_models_columns_may_have_their_usual_names_and_units(tmp_path):
+    plain = {"fio2": [0.4, 0.8], "ph": 7.35, "po2_mmhg": 75.006, "pco2_mmhg": 45}
+    plain |= {"hb_g_dl": 7, "so2_pct": 94, "svo2_pct": 50}
+    usual = {"FiO2": [40, 80], "pH": 7.35, "PaO2 (kPa)": 10, "PaCO2": 45, "PvO2": 30}
+    frame = pd.DataFrame(usual | {"Hb (g/L)": 70, "SaO2": 94, "SvO2 (%)": 50})
+    frame.to_csv(tmp_path / "table.csv")
+    printed = Commands({}, tmp_path).run("predict", "vq", tmp_path / "table.csv").stdout
+    expected = oxywatch.predict_vq(pd.DataFrame(plain))["shunt_pct"]
+    child = pd.DataFrame({"Age (months)": [12], "Weight (g)": 9000, "Temp (°F)": 98.6})
+    same = pd.DataFrame({"age_days": [365.25], "weight_kg": 9, "temp_c": 37})
+
+    for answers in (oxywatch.predict_vq(frame), pd.read_csv(io.StringIO(printed))):
+        np.testing.assert_allclose(answers["shunt_pct"], expected, atol=0.01, equal_nan=False)
+    pd.testing.assert_frame_equal(oxywatch.predict_garix(child), oxywatch.predict_garix(same))
+
+
+def test_a_column_whose_unit_is_in_doubt_is_never_dropped_unsaid():
+    gas = pd.DataFrame(TABLES["vq"])
+    with pytest.warns(UserWarning, match="'Hb' needs a unit"):
+        pd.testing.assert_frame_equal(
+            oxywatch.predict_vq(gas.assign(Hb=9)), oxywatch.predict_vq(gas)
+        )
+
+
+def test_a_venous_gas_is_not_scored_as_a_lung():
+    gases = pd.DataFrame(TABLES["vq"] | {"FiO2": 0.4, "site": ["arterial", "svc", "Leeds"]})
+    with pytest.warns(UserWarning, match="row 1: its PO2 is not arterial"):
+        assert oxywatch.predict_vq(gases)["status"].tolist() == ["scored", "abstained", "scored"]

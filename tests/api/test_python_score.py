@@ -1,5 +1,6 @@
 """`oxywatch.score` and `plot`, on what a notebook holds."""
 
+import io
 import subprocess
 import sys
 from zoneinfo import ZoneInfo
@@ -168,3 +169,16 @@ def test_a_case_is_plotted_in_its_own_zone_with_its_alerts():
     oxywatch.plot(both, patient="$b^$").draw_without_rendering()
     with pytest.raises(oxywatch.InputError, match="name the patient to plot"):
         oxywatch.plot(both)
+
+
+@pytest.mark.parametrize("index", [TIMES.astype(str), TIMES.time, TIMES.astype(object)])
+def test_an_index_of_times_need_not_have_their_dtype(index):
+    frame = wide().drop(columns="time").set_axis(index)
+
+    assert oxywatch.score(frame, date="2027-01-04", **NAIVE).minutes["time"].tolist() == [*TIMES]
+
+
+def test_a_table_that_is_no_dataframe_yet_is_told_so():
+    for data in (wide().to_dict("list"), wide().to_dict("records"), io.StringIO("time,SaO2\n")):
+        with pytest.raises(oxywatch.InputError, match="DataFrame"):
+            oxywatch.score(data)
