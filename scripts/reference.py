@@ -1,13 +1,14 @@
 """Writes docs/reference.md from the signal table, the result tables and the default profile."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from itertools import groupby
 from pathlib import Path
 
 from oxywatch.formats.vocabulary.codes import CODES
 from oxywatch.monitor.alerts.book import RULES
 from oxywatch.monitor.alerts.profile import Group, load_profile
 from oxywatch.monitor.alerts.rule import IN_CARE, OFF_PUMP
-from oxywatch.monitor.signals import SAMPLED, SIGNALS, carried_by
+from oxywatch.monitor.signals import FRESH_MIN, SAMPLED, SIGNALS, carried_by
 from oxywatch.monitor.tables import TABLES
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
@@ -20,6 +21,17 @@ TABLES_INTRO = (
 _USES = Counter(field for spec in TABLES.values() for field in spec.fields)
 COMMON = [field for field, uses in _USES.items() if uses > 2 and field.name not in SIGNALS]
 """Columns that mean the same in several tables, and so are described once."""
+_CAUSES = [f.name for f in TABLES["glenn"].fields if not f.name.endswith("_none")]
+FAMILIES = {
+    name: meaning
+    for prefix, meaning in {
+        "present_": "Probability that each of the [eight causes](glenn.md) is present",
+        "p_": "Probability of each of the paper's five, if one of them is at work",
+    }.items()
+    for name in _CAUSES
+    if name.startswith(prefix)
+}
+"""Columns that differ only in the cause that they name."""
 VENDORS = {
     "Philips": lambda code: code.source == "philips",
     "GE, Mindray (MDC)": lambda code: code.system in ("MDC", "99MNDRY"),
@@ -39,16 +51,15 @@ def names(each):
 
 
 def signals():
-    rows = [
-        (
-            f"`{s.name}`",
-            s.label,
-            f"{s.low:g}{' to ' if s.low < 0 else '–'}{s.high:g} {s.unit}".strip(),
-            ", ".join(s.events) + (f" ({s.fresh_min:g})" if s.fresh_min else ""),
-        )
-        for s in SIGNALS.values()
-    ]
-    return table(["Field", "Label", "Accepted", "Events (minutes it stays fresh)"], rows)
+    """A list for each kind of event, and within it the accepted range of each signal."""
+    kinds = defaultdict(list)
+    for s in SIGNALS.values():
+        accepted = f"{s.low:g}{' to ' if s.low < 0 else '–'}{s.high:g} {s.unit}".strip()
+        lasts = f", fresh for {s.fresh_min:g} minutes" if s.fresh_min > FRESH_MIN else ""
+        kinds[s.events].append(f"- `{s.name}`: {s.label}, {accepted}{lasts}")
+    lists = (f"In {names(events)}:\n\n" + "\n".join(items) for events, items in kinds.items())
+    intro = f"Each has its accepted range. A sample is fresh for {FRESH_MIN} minutes unless stated."
+    return "\n\n".join([intro, *lists])
 
 
 def codes():
@@ -98,8 +109,8 @@ def rules():
                 priority,
                 limits,
                 t.delay_min,
-                t.escalate_by or "",
-                t.source,
+                f"{t.escalate_by:g}" if t.escalate_by else "",
+                "" if t.source == "Chosen here" else t.source,
             )
         )
     return table(
@@ -111,11 +122,17 @@ def described(fields):
     """A list item for each column. The ends of an interval join the value that they bound."""
     items = {}
     for f in fields:
-        if f.name.endswith(("_lo", "_hi")) and f.name[:-3] in items:
-            items[f.name[:-3]][0].append(f.name)
+        stem = f.name[:-3] if f.name.endswith(("_lo", "_hi")) else None
+        if bounded := next((name for name in (stem, f"{stem}_pct") if name in items), None):
+            items[bounded][0].append(f.name)
         else:
             items[f.name] = ([f.name], f.meaning + (f" ({f.unit})" if f.unit else ""))
-    return "\n".join(f"- {names(each)}: {meaning}" for each, meaning in items.values())
+    lines = []
+    for family, members in groupby(items.values(), lambda item: FAMILIES.get(item[0][0])):
+        if family:
+            members = [([name for each, _ in members for name in each], family)]
+        lines += [f"- {names(each)}: {meaning}" for each, meaning in members]
+    return "\n".join(lines)
 
 
 def columns(spec):
@@ -136,7 +153,7 @@ def page():
         "# Reference\n\n`make reference` writes this page from the code.",
         f"## Signals\n\n{signals()}",
         f"## Codes\n\n{codes()}",
-        f"## Rules of the default profile\n\n{rules()}",
+        f"## Rules of the default profile\n\nA rule with no source was chosen here.\n\n{rules()}",
         f"## Tables\n\n{TABLES_INTRO}\n\n{described(COMMON)}",
         *map(columns, TABLES.values()),
     ]
