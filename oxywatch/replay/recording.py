@@ -21,7 +21,6 @@ from oxywatch.monitor.amendments import standing, with_ids_fixed
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.events import Event, Frame
 from oxywatch.monitor.intake import Intake
-from oxywatch.monitor.signals import SAMPLED
 from oxywatch.monitor.times import end_of_recording_ms
 from oxywatch.replay.sources import Input, read_all
 
@@ -105,7 +104,8 @@ def gather(
     failures = [f"{intake.source}: {text}" for intake in intakes for text in intake.failures]
     notes = [f"{intake.source}: {note}" for intake in intakes for note in intake.notes.values()]
     notes += unused_notes({i.source: i.unused for i in intakes}, options.all_unused)
-    if shared := sum(_shared_instants(frame) for record in records for frame in record.stretches()):
+    doubtful = (frame for record in records if record.may_repeat for frame in record.stretches())
+    if shared := sum(map(_shared_instants, doubtful)):
         notes.append(
             f"{shared} values share their time with another value of their signal, "
             "and are averaged; of two far apart, the more dangerous stands"
@@ -132,9 +132,6 @@ def end_ms_of(frame: Frame) -> int:
 
 def _shared_instants(frame: Frame) -> int:
     """What no reader can settle: events as a feed sent them, overlapping files, coarse clocks."""
-    places = np.sort(frame.samples.time_ms * len(SAMPLED) + frame.samples.signal, kind="stable")
-    if np.diff(places).all():
-        return 0
     samples = frame.samples.by_source().distinct()
     return int(((np.diff(samples.time_ms) == 0) & (np.diff(samples.signal) == 0)).sum())
 

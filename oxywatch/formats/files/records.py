@@ -13,6 +13,7 @@ from oxywatch.formats.files.spill import Kept, Spill
 from oxywatch.monitor.amendments import with_ids_fixed
 from oxywatch.monitor.events import Event, Frame, Who
 from oxywatch.monitor.samples import Samples
+from oxywatch.monitor.signals import SAMPLED
 from oxywatch.monitor.times import NEVER_MS, Integers, end_of_recording_ms
 
 STRETCH_SAMPLES = 250_000
@@ -54,6 +55,8 @@ class Record:
     last_ms: int
     """The earliest and the latest time, measured or received, of anything in it."""
     signals: frozenset[int]
+    may_repeat: bool
+    """Whether a signal could have two values at one time."""
     spill: Spill
     clock_ms: int | None = None
     """A later time to which the patient is known to have been watched."""
@@ -72,6 +75,7 @@ class Record:
             _first_ms(frame),
             frame.last_ms() or 0,
             frozenset(np.bincount(samples.signal).nonzero()[0].tolist()),
+            _repeats(samples),
             spill,
             frame.clock_ms,
         )
@@ -80,8 +84,11 @@ class Record:
     def joined(cls, parts: Sequence["Record"]) -> "Record":
         last_ms = max(part.last_ms for part in parts)
         tick_ms = max(part.clock_ms or 0 for part in parts)
+        spans = sorted((part.first_ms, part.last_ms) for part in parts if part.pieces)
+        overlap = any(later[0] <= earlier[1] for earlier, later in pairwise(spans))
         return replace(
             parts[0],
+            may_repeat=overlap or any(part.may_repeat for part in parts),
             pieces=[piece for part in parts for piece in part.pieces],
             kept_events=[kept for part in parts for kept in part.kept_events],
             first_ms=min(part.first_ms for part in parts),
@@ -182,6 +189,11 @@ def _first_ms(frame: Frame) -> int:
     if len(frame.samples):
         times += frame.samples.earliest_ms()
     return min(times)
+
+
+def _repeats(samples: Samples) -> bool:
+    places = np.sort(samples.time_ms * len(SAMPLED) + samples.signal, kind="stable")
+    return not np.diff(places).all()
 
 
 def _kept_events(events: list[Event], spill: Spill) -> list[_Events]:

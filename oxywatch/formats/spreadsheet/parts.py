@@ -106,7 +106,8 @@ def regrouped(
     for _, keys in groupby(sorted(slices), lambda key: key[0]):
         windows_of_one = [slices[key] for key in keys]
         sizes = [sum(each.rows for each in window) for window in windows_of_one]
-        for members in positions_by(_groups(sizes, most)).values():
+        # Smaller arrays are quicker, and here cost no more slices.
+        for members in positions_by(_groups(sizes, most // 2)).values():
             together = (each for at in members for each in windows_of_one[at])
             yield Part.joined([Part(each.block(), each.owner()) for each in together])
 

@@ -5,6 +5,7 @@ minute, and a late gas can be paired with what was measured up to its draw.
 """
 
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import TypeVar
 
 import cramjam
@@ -83,9 +84,9 @@ class SampleStore(msgspec.Struct):
             return
         old, self.recent = self.recent[:cut], self.recent[cut:].copy()
         block = _block_of(old.time_ms // MINUTE_MS)
-        for each in np.unique(block).tolist():
-            start, stop = block.searchsorted([each, each + 1]).tolist()
-            self.archive[each] = _packed(old[start:stop])
+        bounds = [0, *(np.flatnonzero(np.diff(block)) + 1).tolist(), len(old)]
+        for start, stop in pairwise(bounds):
+            self.archive[block.item(start)] = _packed(old[start:stop])
 
     def _reopen(self, blocks: Iterable[int]) -> None:
         """A block is either wholly in the archive or wholly in `recent`."""
