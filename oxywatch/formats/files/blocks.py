@@ -3,7 +3,9 @@
 import csv
 import io
 import pickle
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -23,6 +25,7 @@ HEAD_LINES = 100
 BLOCK_CELLS = 400_000
 _CHARACTERS_A_CELL = 6
 _LONGEST_LINE = 10_000_000
+_TIME_OR_NUMBER = re.compile(r"\d[\d.,]*$|\d+[-:/.]\w")
 
 Cells = tuple[str, ...]
 
@@ -92,6 +95,18 @@ class Block:
         starts, stops = self._offsets[:-1], self._offsets[1:]
         return np.asarray(so_far[stops] > so_far[np.minimum(starts + position, stops)])
 
+    def has_numbers(self) -> Flags:
+        """Which rows have a cell that starts with a digit."""
+        found, rows = np.zeros(len(self), dtype=bool), np.arange(len(self))
+        for position in range(self.widths.max(initial=0)):
+            cells = self._flat.at_or_empty(
+                self._offsets[rows] + position, self.widths[rows] > position
+            )
+            found[rows] = cells.start_with_digits()
+            if not len(rows := rows[~found[rows]]):
+                break
+        return found
+
     def stripped(self) -> "Block":
         cells = pa.ListArray.from_arrays(self.cells.offsets, self._flat.stripped().array)
         return Block(self.lines, cells)
@@ -146,22 +161,28 @@ def _quoted(text: str, file: TextIO, separator: str, first_line: int) -> tuple[B
     own = io.StringIO(text, newline="").readlines()
     reader = csv.reader(chain(own, file), delimiter=separator, skipinitialspace=True)
     lines, rows, done = [], [], 0
-    for cells in reader:
-        inner = reader.line_num - done - 1
-        if inner > HEAD_LINES or (inner and _swallows_rows(cells, separator)):
-            raise InputError(f"the quotation mark on line {first_line + done} is never closed")
-        lines.append(first_line + done)
-        rows.append(tuple(cells))
-        if (done := reader.line_num) >= len(own):
-            break
-    return Block.of(lines, rows), done
+    with suppress(csv.Error):  # a cell has run on for longer than any that is meant
+        for cells in reader:
+            inner = reader.line_num - done - 1
+            if inner > HEAD_LINES or (inner and _swallows_rows(cells, separator)):
+                break
+            lines.append(first_line + done)
+            rows.append(tuple(cells))
+            if (done := reader.line_num) >= len(own):
+                return Block.of(lines, rows), done
+    if reader.line_num == done + 1:
+        raise InputError(f"a cell on line {first_line + done} is too long for a table")
+    raise InputError(f"the quotation mark on line {first_line + done} is never closed")
 
 
 def _swallows_rows(cells: Sequence[str], separator: str) -> bool:
-    """Whether a cell of several lines holds what look like whole rows."""
-    inner = [line for cell in cells for line in cell.splitlines()[1:]]
+    """Whether a cell of several lines has a row's separators, and a time or number among them."""
     return any(
-        line[:1].isdigit() and line.count(separator) >= max(2, len(cells) - 1) for line in inner
+        _TIME_OR_NUMBER.match(piece)
+        for cell in cells
+        if cell.count(separator) >= max(2, len(cells) - 1)
+        for line in cell.splitlines()[1:]
+        for piece in line.split(separator)
     )
 
 

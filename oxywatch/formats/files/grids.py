@@ -22,14 +22,15 @@ from oxywatch.formats.files.blocks import (
     text_blocks,
 )
 from oxywatch.formats.files.blocks import Cells as Cells
+from oxywatch.formats.files.headers import Headers, Stacking
 from oxywatch.formats.files.spill import Kept, Spill
-from oxywatch.formats.files.texts import Texts
-from oxywatch.monitor.times import Flags, Integers
+from oxywatch.monitor.times import Integers
 
 MAX_CELLS = 100_000_000
 """Of a table that must be held whole."""
 _SEPARATORS = ",;\t|"
 _PARQUET_ROWS = 20_000
+_ONE_TABLE = Stacking()
 
 HeaderScore = Callable[[Cells], int]
 """How much a row looks like the header; 0 for not at all."""
@@ -44,12 +45,12 @@ class Grid:
     """The rows above the header."""
     separator: str
     sheet: str
+    kept_empty_lines: list[Kept[Integers]] = field(default_factory=list)
     kept: list[Kept[Block]] = field(default_factory=list)
     """The rows below it. A large table's are on disk."""
     widths: Counter[int] = field(default_factory=Counter)
     """How many of its `rows` have each number of cells."""
     first_row: Cells = ()
-    kept_empty_lines: list[Kept[Integers]] = field(default_factory=list)
 
     def blocks(self) -> Iterator[Block]:
         """The rows that are neither empty nor the header again. Their lengths may differ."""
@@ -76,9 +77,16 @@ class Grid:
 
 
 def read_grids(
-    path: Path, score: HeaderScore, encoding: str = "utf-8-sig", report: Report = lambda done: None
+    path: Path,
+    score: HeaderScore,
+    encoding: str = "utf-8-sig",
+    report: Report = lambda done: None,
+    stacking: Stacking = _ONE_TABLE,
 ) -> list[Grid]:
-    """The file's table, or each sheet's. One in which no row scores has an empty header."""
+    """The file's tables, or each sheet's. One in which no row scores has an empty header.
+
+    Tables that stand one above another share a title, and are named like sheets: `part 2`.
+    """
     if path.is_fifo():
         raise InputError("it is a pipe, which can be read only once; save it as a file")
     with path.open("rb") as file:
@@ -86,19 +94,21 @@ def read_grids(
     if signature == b"\xd0\xcf\x11\xe0":
         raise InputError("it is an .xls or a password-protected workbook; save it as plain .xlsx")
     if signature == b"PK\x03\x04":
-        return _workbook(path, score, report)
+        return _workbook(path, score, stacking, report)
     if signature == b"PAR1":
-        return [_parquet(path, score, report)]
+        return _parquet(path, score, report)
     with path.open(encoding=encoding, newline="") as text:
-        return [_text(text, path.stat().st_size, score, report)]
+        return _text(text, path.stat().st_size, score, stacking, report)
 
 
 def grid_of(rows: Iterable[Cells], score: HeaderScore) -> Grid:
     """The table among rows that are already in memory, numbered as a file's lines would be."""
-    return _grid(row_blocks(enumerate(rows, 1)), score, lambda line: None, Spill())
+    return _grids(row_blocks(enumerate(rows, 1)), score, _ONE_TABLE, lambda line: None, Spill())[0]
 
 
-def _text(file: TextIO, size: int, score: HeaderScore, report: Report) -> Grid:
+def _text(
+    file: TextIO, size: int, score: HeaderScore, stacking: Stacking, report: Report
+) -> list[Grid]:
     lines = iter(partial(next_line, file), "")
     top = [line.removeprefix("\ufeff") for line in islice(lines, HEAD_LINES)]
     if any("\0" in line for line in top):
@@ -109,49 +119,53 @@ def _text(file: TextIO, size: int, score: HeaderScore, report: Report) -> Grid:
 
     separator = max(_SEPARATORS, key=best_score)
     blocks = text_blocks("".join(top), file, separator)
-    return _grid(blocks, score, lambda _: report(file.buffer.tell() / size), Spill(), separator)
+    return _grids(
+        blocks, score, stacking, lambda _: report(file.buffer.tell() / size), Spill(), separator
+    )
 
 
-def _grid(
+def _grids(
     blocks: Iterator[Block],
     score: HeaderScore,
+    stacking: Stacking,
     report_line: Callable[[int], None],
     spill: Spill,
     separator: str = "",
     sheet: str = "",
-) -> Grid:
+) -> list[Grid]:
     first = next(blocks, Block.joined([]))
     top = first[:HEAD_LINES].rows()
     scores = [score(cells) for cells in top]
     if not any(scores):
-        return Grid((), 0, top, separator, sheet)
-    at = scores.index(max(scores))
-    grid, read = Grid(top[at], first.lines.item(at), top[:at], separator, sheet), Counter[int]()
+        return [Grid((), 0, top, separator, sheet)]
+    best = scores.index(max(scores))
+    at, read = stacking.first_header(first, best), Counter[int]()
+    headers, grids = Headers(top[at], first.lines.item(at), stacking), list[Grid]()
+    kept_empty_lines: list[Kept[Integers]] = []
     for block in chain([first[at + 1 :]], blocks):
         if sheet:
             read.update(block.widths.tolist())
             _refuse_too_many(read)
         filled = block.is_filled_from(0)
         empty_lines = block.lines[~filled & (block.widths > 1)]
-        grid.kept_empty_lines.append(spill.keep(empty_lines, empty_lines.nbytes))
-        if len(rows := block.where(filled & ~_repeats(grid.header, block))):
-            grid = grid if grid.kept else replace(grid, first_row=rows[:1].rows()[0])
-            grid.kept.append(rows.kept_in(spill))
-            widths, counts = np.unique(rows.widths, return_counts=True)
-            grid.widths.update(dict(zip(widths.tolist(), counts.tolist(), strict=True)))
-            report_line(rows.lines.item(-1))
-    return grid
-
-
-def _repeats(header: Cells, block: Block) -> Flags:
-    """Which rows are the header again, in any case."""
-    rows, names = np.flatnonzero(block.widths == len(header)), Texts.of(header).lowered()
-    for position, name in enumerate(names):
+        kept_empty_lines.append(spill.keep(empty_lines, empty_lines.nbytes))
+        places = headers.places(rows := block.where(filled))
+        for names, line, _ in headers.heads[len(grids) :]:
+            grids.append(Grid(names, line, top[:best], separator, sheet, kept_empty_lines))
+        for place in np.unique(places[places >= 0]).tolist():
+            own = rows.where(places == place)
+            if not grids[place].kept:
+                own = Block.joined([headers.heads[place].units, own])
+                grids[place] = replace(grids[place], first_row=own[:1].rows()[0])
+            grids[place].kept.append(own.kept_in(spill))
+            widths, counts = np.unique(own.widths, return_counts=True)
+            grids[place].widths.update(dict(zip(widths.tolist(), counts.tolist(), strict=True)))
         if len(rows):
-            rows = rows[block.at(rows).column(position).lowered().equals(name)]
-    repeats = np.zeros(len(block), dtype=bool)
-    repeats[rows] = True
-    return repeats
+            report_line(rows.lines.item(-1))
+    grids = [grid for grid in grids if grid.kept] or grids[:1]
+    if len(grids) == 1:
+        return grids
+    return [replace(g, sheet=f"{sheet} part {n}".strip()) for n, g in enumerate(grids, 1)]
 
 
 def _refuse_too_many(widths: Counter[int]) -> None:
@@ -159,19 +173,20 @@ def _refuse_too_many(widths: Counter[int]) -> None:
         raise InputError(f"it holds more than {MAX_CELLS:,} cells; split it")
 
 
-def _workbook(path: Path, score: HeaderScore, report: Report) -> list[Grid]:
+def _workbook(path: Path, score: HeaderScore, stacking: Stacking, report: Report) -> list[Grid]:
     import openpyxl
 
     spill = Spill()
 
-    def sheet_grid(sheet: Any) -> Grid:
+    def sheet_grids(sheet: Any) -> list[Grid]:
         last_line = sheet.max_row or 1
         # Some programs store a wrong size, which would cut the table short.
         sheet.reset_dimensions()
         rows = enumerate((tuple(map(_cell_text, row)) for row in sheet.iter_rows()), 1)
-        return _grid(
+        return _grids(
             row_blocks(rows),
             score,
+            stacking,
             lambda line: report(min(line / last_line, 1)),
             spill,
             sheet=sheet.title,
@@ -180,7 +195,7 @@ def _workbook(path: Path, score: HeaderScore, report: Report) -> list[Grid]:
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
         try:
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            return [sheet_grid(sheet) for sheet in book.worksheets]
+            return [grid for sheet in book.worksheets for grid in sheet_grids(sheet)]
         except (InputError, NoRoomError):
             raise
         except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
@@ -195,7 +210,7 @@ def _cell_text(cell: Any) -> str:
     return text_of(cell.value)
 
 
-def _parquet(path: Path, score: HeaderScore, report: Report) -> Grid:
+def _parquet(path: Path, score: HeaderScore, report: Report) -> list[Grid]:
     import pyarrow
     from pyarrow import parquet
 
@@ -209,7 +224,7 @@ def _parquet(path: Path, score: HeaderScore, report: Report) -> Grid:
         with parquet.ParquetFile(path) as file:
             count = file.metadata.num_rows + 1
             blocks = row_blocks(enumerate(rows(file), 1))
-            return _grid(blocks, score, lambda line: report(line / count), Spill())
+            return _grids(blocks, score, _ONE_TABLE, lambda line: report(line / count), Spill())
     except (pyarrow.ArrowException, OverflowError) as error:
         raise InputError(f"not readable as Parquet: {error}") from error
 

@@ -128,6 +128,10 @@ class Texts(Sequence[str]):
     def any_starts_with(self, *starts: str) -> bool:
         return any(pc.any(pc.starts_with(self.array, start)).as_py() for start in starts)
 
+    def start_with_digits(self) -> Flags:
+        from_zero, to_nine = pc.greater_equal(self.array, "0"), pc.less(self.array, ":")
+        return np.asarray(pc.and_(from_zero, to_nine), bool)
+
     def replaced(self, pattern: str, by: str) -> "Texts":
         return Texts(pc.replace_substring_regex(self.array, pattern, by, max_replacements=1))
 

@@ -1,5 +1,6 @@
 """A table's names, and which of its rows fit under them. The rows wait in blocks."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
@@ -10,6 +11,7 @@ from oxywatch.errors import InputError
 from oxywatch.formats.files.blocks import Block, Cells
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.grids import Grid, read_grids
+from oxywatch.formats.files.headers import Stacking
 from oxywatch.formats.spreadsheet.column_map import ColumnMap
 from oxywatch.formats.spreadsheet.findings import Findings
 from oxywatch.formats.spreadsheet.title import SIZES, statements
@@ -20,6 +22,7 @@ from oxywatch.monitor.times import Flags
 
 TIME_ROLES = ("time", "date", "elapsed")
 UNKNOWN = Heading("")
+_VALUE = re.compile(r"^\d|\d:\d\d")
 _OF_A_TITLE = {*SIZES, "date", "born", "sex", "patient", "record_number", "patient_name"}
 
 
@@ -121,7 +124,8 @@ class WholeTable:
 
 def read_tables(path: Path, names: ColumnMap, intake: FileIntake) -> list[WholeTable]:
     score, encoding = partial(header_score, names), names.options.text_encoding
-    grids = read_grids(path, score, encoding, lambda done: intake.report(done / 4))
+    stacking = Stacking(partial(_heads_a_chart, names), _is_row_of_units)
+    grids = read_grids(path, score, encoding, lambda done: intake.report(done / 4), stacking)
     return tables_in(grids, names, intake)
 
 
@@ -149,7 +153,12 @@ def tables_in(grids: Sequence[Grid], names: ColumnMap, intake: FileIntake) -> li
     return [WholeTable(g, names, intake.source + f"[{g.sheet}]" * tabs) for g in grids]
 
 
+def _heads_a_chart(names: ColumnMap, cells: Cells) -> bool:
+    """Whether it names times, and something that a title would not."""
+    found = {meaning.name for cell in cells if cell and (meaning := names.meaning(cell))}
+    return not found.isdisjoint(TIME_ROLES) and bool(found - {*TIME_ROLES, *_OF_A_TITLE, "ignore"})
+
+
 def _is_row_of_units(cells: Cells) -> bool:
-    return not any(cell[:1].isdigit() and not is_unit(cell) for cell in cells) and any(
-        is_unit(cell) for cell in cells if cell
-    )
+    has_values = any(_VALUE.search(cell) and not is_unit(cell) for cell in cells)
+    return not has_values and any(is_unit(cell) for cell in cells if cell)
