@@ -24,14 +24,16 @@ def gather(
         with visiting(settings.data_folder) as db:
             # One instant throughout, since a running host moves entries from table to table.
             db.execute("BEGIN")
+            has_expired = False
             for who in old_journal.patients(db):
                 for frame in old_journal.outliving(db, who) if subject.covers(*who) else ():
                     export.add_earlier(frame)
+                    has_expired = True
             for entry in old_journal.entries(db):
                 export.add(journal.decode(entry))
-            number, written_ms = old_journal.start(db)
+            _, written_ms = old_journal.start(db)
         export.end_partition()
-        return written_ms if number > 1 else None
+        return written_ms if has_expired else None
 
     topic = open_topics(settings, ("journal",))["journal"]
     partitions, starts_ms = partitions_of(subject, topic), []

@@ -118,18 +118,17 @@ def outliving(db: sqlite3.Connection, who: Who) -> Iterator[Frame]:
 
 
 def _keep_events(db: sqlite3.Connection, page: list[tuple[int, int, bytes]]) -> None:
-    """A day of nothing but samples leaves a note, or `score` would take it for a silent one."""
-    kept_ms: dict[Who, int] = {}
+    """Each day of samples leaves a note, or an export would pass for that of a silent stay."""
+    noted_ms: dict[Who, int] = {}
     for number, written_ms, entry in page:
         for frame in _frames(entry):
-            if frame.who not in kept_ms:
-                kept_ms[frame.who] = _last_kept_ms(db, frame.who)
+            if frame.who not in noted_ms:
+                noted_ms[frame.who] = _last_noted_ms(db, frame.who)
             events = frame.events
-            if not events and len(frame.samples) and written_ms - kept_ms[frame.who] >= DAY_MS:
-                time_ms = frame.samples.earliest_ms()[0]
-                events = [Event("mark", time_ms, time_ms, _EXPIRED)]
+            if len(frame.samples) and written_ms - noted_ms[frame.who] >= DAY_MS:
+                noted_ms[frame.who], time_ms = written_ms, frame.samples.earliest_ms()[0]
+                events = [*events, Event("mark", time_ms, time_ms, _EXPIRED)]
             if events:
-                kept_ms[frame.who] = written_ms
                 kept = Frame(run=frame.run, patient=frame.patient, events=events, take=frame.take)
                 values = (*frame.who, number, written_ms, journal.encode(kept))
                 db.execute("INSERT INTO kept_events VALUES (?,?,?,?,?)", values)
@@ -145,6 +144,9 @@ def _frames(entry: bytes) -> list[Frame]:
         return []
 
 
-def _last_kept_ms(db: sqlite3.Connection, who: Who) -> int:
-    query = "SELECT written_ms FROM kept_events WHERE run = ? AND patient = ? ORDER BY number DESC"
-    return int((db.execute(f"{query} LIMIT 1", who).fetchone() or [0])[0])
+def _last_noted_ms(db: sqlite3.Connection, who: Who) -> int:
+    query = (
+        "SELECT written_ms FROM kept_events WHERE run = ? AND patient = ? AND instr(frame, ?) "
+        "ORDER BY number DESC LIMIT 1"
+    )
+    return int((db.execute(query, (*who, _EXPIRED["text"].encode())).fetchone() or [0])[0])

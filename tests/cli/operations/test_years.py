@@ -91,11 +91,26 @@ def test_it_is_reported_as_its_recording_would_be(embedded, data, tmp_path):
 
 def test_an_export_carries_every_event_that_is_not_a_sample(embedded, data):
     sent = [each for each in OPERATION if each["type"] not in ("vitals", "cpb")]
-    assert exported(embedded, "january") == sent
+    assert [e for e in exported(embedded, "january") if e.get("by") != "oxywatch"] == sent
+
+
+def test_an_export_of_a_few_hours_says_within_it_that_its_samples_are_gone(embedded, data):
+    [note] = [e for e in exported(embedded, "january") if e.get("by") == "oxywatch"]
+    assert note["text"] == "The samples of this day have expired"
+    assert note["time"] == min(e["time"] for e in OPERATION if e["type"] in ("vitals", "cpb"))
+
+
+def test_an_export_of_a_recent_stay_claims_no_loss(embedded, data):
+    unit = Clocked(data, END, retention_days=2)
+    unit.send(vitals(END + 1, END + 3, patient="recent"))
+    unit.until(END + 5)
+    unit.host.close()
+
+    assert "expired" not in embedded.run("export", "--patient", "recent").stderr
 
 
 def test_a_long_stays_export_is_scored_under_its_case(embedded, data):
-    events = exported(embedded, "p1")
+    events = [each for each in exported(embedded, "p1") if each.get("by") != "oxywatch"]
     samples = [each["time"] for each in events if each["type"] == "vitals"]
     assert all(
         sent.items() <= got.items() for sent, got in zip(LONG_STAY[:3], events, strict=False)
