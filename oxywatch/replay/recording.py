@@ -100,6 +100,10 @@ def gather(
             records = by_patient(records + outputs_of(intake, records, offsets_ms[intake.source]))
         for patient, own in intake.details.items():
             details[patient] = own | details.get(patient, {})
+        if options.uses_details and (skipped := intake.unused.pop("columns", None)):
+            used = {label for own in intake.details.values() for label in own}
+            for label in (label for label in skipped if label not in used):
+                intake.skip("columns", label, skipped[label])
     rejected = Rejections.joined([intake.rejections() for intake in intakes])
     failures = [f"{intake.source}: {text}" for intake in intakes for text in intake.failures]
     notes = [f"{intake.source}: {note}" for intake in intakes for note in intake.notes.values()]

@@ -97,10 +97,23 @@ def _keep_namesakes_apart(readings: Sequence[Taken]) -> None:
     for name, found in namesakes.items():
         own = [reading.records[at] for reading, at in found]
         if any(_are_two_cases(*pair) for pair in combinations(own, 2)):
-            for (intake, records), at in found:
-                patient = f"{Path(intake.source).stem[: MAX_NAME // 2]} {name}"[:MAX_NAME]
+            books = _book_names([Path(intake.source) for (intake, _), _ in found])
+            for ((intake, records), at), book in zip(found, books, strict=True):
+                patient = f"{book} {name}"[:MAX_NAME]
                 records[at] = replace(records[at], patient=patient)
                 intake.rename(name, patient)
+
+
+def _book_names(paths: Sequence[Path]) -> list[str]:
+    """The first way of naming them that tells them all apart."""
+    stems = [path.stem for path in paths]
+    ways = (
+        stems,
+        [f"{path.absolute().parent.name} {path.stem}" for path in paths],
+        [f"{number} {stem}" for number, stem in enumerate(stems, 1)],
+    )
+    cut = ([name[: MAX_NAME // 2] for name in way] for way in ways)
+    return next(names for names in cut if len(set(names)) == len(names))
 
 
 def _are_two_cases(one: Record, other: Record) -> bool:

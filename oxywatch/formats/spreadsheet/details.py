@@ -27,9 +27,13 @@ from oxywatch.monitor.validation import quoted
 _MOST_VALUES = 3
 """Staff may hand over during a case. A column with more values than this is a series."""
 _IDENTIFYING = re.compile(
-    r"^(first|given|fore|middle|family|maiden|nach|vor)?name$|^(patient|child|pat$|pt$)|initials$"
-    r"|birth|address|postcode|zip|phone|email|mother|father|parent|kin$|nhs|mrn|ssn|(id|no|number)$"
+    r"(?<!procedure)(?<!operation)(?<!hospital)(?<!unit)name|^(patient|child|baby|infant|pat$|pt$)"
+    r"|initials$|^(pr.?)?nom(bre)?$|apellido|birth|address|street|postcode|zip|phone|^tel$|mobile"
+    r"|email|mother|father|^(mum|mom|dad)$|parent|guardian|kin$|nhs|mrn|ssn|(id|no|nr|num|number)$"
+    r"|nummer$"
 )
+_SERIAL = re.compile(r"(\d[ /-]?){6}")
+"""Such as a record number or a date, whatever its label."""
 _OF_STAFF = re.compile(r"perfusionist|surgeon|an(a?)esthe|operator|staff")
 
 
@@ -60,9 +64,9 @@ def add_stated_cases(
 
 
 def add_details(table: Sheet, patients: Mapping[str, Integers], intake: FileIntake) -> None:
-    """Keeps what cases may be grouped by, unless its label suggests that it identifies a child."""
+    """Keeps what cases may be grouped by, unless it may identify a child."""
     for label, cell in ((s.label, s.cell) for s in table.title if s.label and not s.meaning.name):
-        for patient in patients if _is_for_grouping(label) else ():
+        for patient in patients if _is_for_grouping(label, cell) else ():
             intake.details[patient].setdefault(label, cell)
     for column in (c for c in table.columns if not c.name and _is_for_grouping(c.label)):
         counts = table.findings.carried.setdefault(("details", column.label), {})
@@ -87,7 +91,7 @@ def _add_column(
         values = {_word(cell): cell for cell, _ in reversed(cells.most_common())}
         if len(values) > _MOST_VALUES:
             return False
-        if values:
+        if values and all(_is_for_grouping(column.label, cell) for cell in values.values()):
             spellings = sorted(map(without_point_zero, values.values()))
             intake.details[patient][column.label] = " / ".join(spellings)
     return True
@@ -97,8 +101,12 @@ def _word(cell: str) -> str:
     return key(cell) if cell[:1].isalpha() else cell
 
 
-def _is_for_grouping(label: str) -> bool:
-    return bool(_OF_STAFF.search(key(label))) or not _IDENTIFYING.search(key(label))
+def _is_for_grouping(label: str, cell: str = "") -> bool:
+    name = key(label.replace("#", " number"))
+    whole_part = cell.partition(".")[0]
+    return bool(_OF_STAFF.search(name)) or not (
+        _IDENTIFYING.search(name) or _SERIAL.search(whole_part)
+    )
 
 
 def _titled(

@@ -3,7 +3,7 @@
 What holds for the whole table, such as a column's unit, is first settled on a survey of its rows.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -56,12 +56,15 @@ def survey(table: WholeTable, roster: Roster | None = None) -> tuple[Part, Colum
     """Runs of rows that follow each other for their patient, from all over the table.
 
     With them go the first rows to hold each signal and each word, lest a rare one be missed.
+    In a long table, each word of the column of parameters is a signal.
     Also gives how many rows each stands for.
     """
     counts = _row_counts(roster) if roster else np.array([table.grid.widths.total(), 0])
     run_starts = np.linspace(0, max(counts.sum() - _RUN_ROWS, 0), _RUNS).astype(np.int64)
     reached = counts.cumsum() - counts
     seen: list[set[object]] = [set() for _ in table.labels]
+    named = [at for at, meaning in enumerate(table.meanings) if meaning.name == "parameter"]
+    heard: Counter[str] = Counter()
     owners, chosen, in_runs = roster.owners() if roster else None, [], []
     for block in table.blocks():
         owner = next(owners) if owners else np.zeros(len(block), np.int64)
@@ -75,6 +78,8 @@ def survey(table: WholeTable, roster: Roster | None = None) -> tuple[Part, Colum
             if len(known) < _WITNESSES:
                 witnesses = _first_values if table.meanings[at].name in SIGNALS else _first_words
                 wanted[witnesses(block, at, known)] = True
+        for at in named if table.is_long else ():
+            wanted[_first_of_each_signal(block, at, table, heard)] = True
         rows = np.flatnonzero(wanted)
         chosen.append(Part(block.copy_at(rows), owner[rows]))
         in_runs.append(in_run[rows])
@@ -131,6 +136,18 @@ def _first_values(block: Block, at: int, known: set[object]) -> list[int]:
     rows = np.flatnonzero(block.column(at).are_values())[: _WITNESSES - len(known)]
     known.update(block.lines[rows].tolist())
     return list(rows.tolist())
+
+
+def _first_of_each_signal(
+    block: Block, at: int, table: WholeTable, heard: Counter[str]
+) -> list[int]:
+    cells, rows = block.column(at), list[int]()
+    for code, cell in enumerate(cells.distinct):
+        if heard[cell] < _WITNESSES and table.names.meaning(cell):
+            own = np.flatnonzero(cells.codes == code)[: _WITNESSES - heard[cell]]
+            heard[cell] += len(own)
+            rows += own.tolist()
+    return rows
 
 
 def _first_words(block: Block, at: int, known: set[object]) -> list[int]:

@@ -14,6 +14,7 @@ from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.grids import Cells, grid_of
 from oxywatch.formats.files.options import ReadOptions
 from oxywatch.formats.files.patient_choice import chosen
+from oxywatch.formats.spreadsheet.case_list import at_their_starts, is_case_list
 from oxywatch.formats.spreadsheet.chart import TimedSheet
 from oxywatch.formats.spreadsheet.column_map import ColumnMap
 from oxywatch.formats.spreadsheet.comments import said_in
@@ -104,13 +105,14 @@ def _placed(table: Sheet, roster: Roster, owner: Integers, intake: FileIntake) -
 def _add_tabs(tables: Sequence[Sheet], names: ColumnMap, intake: FileIntake) -> None:
     """In a workbook of several cases, a tab that cannot be read costs only itself."""
     failures: list[str] = []
-    tabs = []
-    for table in _usable(tables, intake):
+    tabs, charts = [], [table for table in tables if not is_case_list(table)] or tables
+    for table in _usable(charts, intake):
         with _reading(table, failures, intake):
             tabs.append(_placed_entire(table, intake))
     intake.report(0.5)
     several = len(tabs) > 1 and hold_several_cases(tabs)
-    for tab in _as_cases(tabs, names.options, intake) if several else _as_one(tabs, intake):
+    cases = _as_cases(tabs, names.options, intake) if several else list(_as_one(tabs, intake))
+    for tab in cases:
         with _reading(tab.table, failures, intake):
             _add(tab, names, intake)
         _own_rejections(tab.table.source, tab.table.lines, tab.patients, intake)
@@ -118,6 +120,20 @@ def _add_tabs(tables: Sequence[Sheet], names: ColumnMap, intake: FileIntake) -> 
     if failures and not (several and intake.accepted):
         raise InputError(failures[0])
     intake.failures += failures
+    for table in filter(is_case_list, tables):
+        _add_case_list(table, cases, intake)
+
+
+def _add_case_list(table: Sheet, cases: Sequence[Tab], intake: FileIntake) -> None:
+    try:
+        with intake.within(table.source):
+            tab = at_their_starts(table, cases, intake)
+            if not tab.patients:
+                raise InputError(_fault(table))
+            _add(tab, table.whole.names, intake)
+        _own_rejections(table.source, table.lines, tab.patients, intake)
+    except InputError as error:
+        intake.note(f"the sheet {table.sheet!r} was not used: {error}")
 
 
 def _add_in_parts(whole: WholeTable, intake: FileIntake) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
 from functools import partial
 
 import numpy as np
@@ -35,6 +35,29 @@ _MIDNIGHT = re.compile(r"[ T]00:00(:00)?$")
 _MINUTES = re.compile(r"^(\d+):(?=\d\d(\.\d+)?$)")
 _UNDATED = re.compile(r"\d{1,4}:\d\d.*|\d{1,4}([.,]\d*)?")
 _EXCEL_DAYS_ZERO = ("1899-12-30 ", "1899-12-31 ", "1900-01-01 ")
+_SERIAL_DAY = re.compile(r"(\d{5})([.,]0+)?")
+_SURELY_SERIAL = range(43_200, 50_000)
+"""2018 to 2036. Unlike 40127, none of these is a date such as 04/01/27 without its first zero."""
+_SHARE_OF_A_DAY = r"^0([.,]\d+)?$"
+
+
+def _as_date(day: Series, cell: str) -> str:
+    serial = _SERIAL_DAY.fullmatch(cell)
+    if serial and (int(serial[1]) in _SURELY_SERIAL or key(day.meaning.unit) == "excel"):
+        return str(_EXCEL_EPOCH + timedelta(int(serial[1])))
+    return _MIDNIGHT.sub("", cell)
+
+
+def _holds_shares(day: Series, clock: Series) -> bool:
+    """Beside its serial days, a spreadsheet gives each time as a share of a day."""
+    serial = _SERIAL_DAY.fullmatch(day.cells.first)
+    return bool(serial and clock.cells.matching(_SHARE_OF_A_DAY).mean() > 0.5)
+
+
+def _as_clock(cell: str) -> str:
+    if not re.match(_SHARE_OF_A_DAY, cell):
+        return cell
+    return str(timedelta(seconds=min(round(float(cell.replace(",", ".")) * 86_400), 86_399)))
 
 
 def _without_day_zero(clock: Series) -> Texts:
@@ -77,7 +100,7 @@ def _time_columns(table: Sheet) -> list[Series]:
     clocks = [c for c in table.columns if c.name == "time" and c.cells.first]
     if clock := max(clocks, key=lambda column: column.cells.lengths.max(), default=None):
         undated = day and _without_day_zero(clock).matching(r"^\d\d?:\d\d").any()
-        return [day, clock] if day and undated else [clock]
+        return [day, clock] if day and (undated or _holds_shares(day, clock)) else [clock]
     elapsed = table.column("elapsed")
     if day and any(":" in _MIDNIGHT.sub("", cell) for cell in day.cells.distinct):
         return [day]
@@ -103,7 +126,9 @@ def read_row_times(
     if days:
         # A row without its date must not pass as a time of day.
         dates = _carried_down(days[0].cells, table, patients)
-        texts = dates.mapped(lambda cell: _MIDNIGHT.sub("", cell) or "no date").beside(texts)
+        if findings.settled("shares of a day", partial(_holds_shares, days[0], clock)):
+            texts = texts.mapped(_as_clock)
+        texts = dates.mapped(lambda cell: _as_date(days[0], cell) or "no date").beside(texts)
     if key(clock.meaning.unit) == "mmss":
         texts = texts.mapped(partial(_MINUTES.sub, _as_hours))
     with_others = partial(findings.gathered, ("days", clock.label))

@@ -24,7 +24,8 @@ _CONTENTS = re.compile(
     r"ventilator|data|chart|record|cont(?:inued|d)?)(?![a-z])"
 )
 """Words that say what a tab holds, and not whose it is."""
-_OF_A_CASE = re.compile(r"(?i)(?:case|patient|pat|pt|p|child|subject|op|operation)[\W_]*\d+")
+CASE_WORDS = "case|patient|pat|pt|p|child|subject|op|operation"
+_OF_A_CASE = re.compile(rf"(?i)(?:{CASE_WORDS})[\W_]*\d+")
 _OF_A_RUN = re.compile(r"(?i)run[\W_]*\d")
 _PSEUDONYM = re.compile(r"(?!\d{6})(?:(?:case|patient) )?[\w./-]*\d[\w./-]*", re.IGNORECASE)
 """Above a header, `Patient` is as often a name or a record number."""

@@ -147,3 +147,11 @@ def test_a_survey_does_not_take_a_laboratorys_rare_hb_for_a_sensor_beside_the_fl
     rows = (f"{n},120,96,{'2' * (n % 40 == 0)},{'13' * (n % 300 == 0)}" for n in range(3_000))
     _, _, notes, failures, _ = both_ways(["Time (s),HR,SpO2,Flow (L/min),Hb (g/dL)", *rows])
     assert (failures, "no sign of a pump" in notes[-1]) == ([], True)
+
+
+def test_a_rare_parameters_unit_is_not_settled_by_its_first_value(both_ways):
+    rows = [f"{utc(n)},HR,{100 + n % 50}" for n in range(4_000)]
+    # Alone, the first could be in kPa or in mmHg.
+    rows[100:105] = (f"{utc(n)},PaO2,{mmhg}" for n, mmhg in enumerate([40, 180, 200, 220, 240]))
+    events, *_ = both_ways(["Time,Parameter,Value", *rows])
+    assert sorted(e["po2_mmhg"] for e in events if "po2_mmhg" in e) == [40, 180, 200, 220, 240]

@@ -178,3 +178,74 @@ def test_a_wards_comments_start_no_pump(tmp_path):
     lines = ["Time,HR,SpO2,Notes", "08:00,120,95,Weaning", "09:00,120,95,pump on"]
 
     assert convert(written(tmp_path / "ward.csv", *lines)).values("phase") == []
+
+
+def test_what_may_identify_a_child_is_not_kept_for_grouping(tmp_path):
+    labels = ["Baby's name", "Name of patient", "Forenames", "Guardian", "Tel", "Pat-Nr", "Street"]
+    labels += ["Hospital #", "Prénom", "Infant"]
+    kept = {"Procedure name": "Norwood", "Surgeon name": "XY", "Hospital": "North"}
+    header = ",".join(["Time,HR,Ref", *labels, *kept])
+    row = ",".join(["2027-03-15T08:00Z,120,H 123 456 7", *["Ash"] * len(labels), *kept.values()])
+    read = convert(written(tmp_path / "op.csv", "Christian name: Ash", header, row))
+
+    assert read.recording.details == {"op": kept}
+
+
+def test_workbooks_of_one_name_in_two_folders_keep_their_cases_apart(tmp_path):
+    for month in ("03", "04"):
+        (tmp_path / month).mkdir()
+        tabs = {"Case 1": chart(f"2027-{month}-15"), "Case 2": chart(f"2027-{month}-16")}
+        workbook(tmp_path / month / "audit.xlsx", tabs)
+    read = convert(tmp_path / "03", tmp_path / "04", timezone="UTC")
+
+    assert patients(read) == [f"{m} audit Case {n}" for m in ("03", "04") for n in (1, 2)]
+
+
+def stated(read):
+    cases = (event for event in read.events if event["type"] == "case")
+    return sorted({(e["patient"], k, e[k]) for e in cases for k in e.keys() - {"type", "patient"}})
+
+
+def test_a_tab_with_no_times_describes_the_cases_of_the_others(tmp_path):
+    listed = [
+        ["Case", "Weight (kg)", "DOB", "Hb (g/dL)", "Perfusionist"],
+        ["op 1", 3.2, "2027-03-05", 15, "JK"],
+        [2, 9, "", 12, "LM"],
+        ["Op 3", 4, "", 12, "JK"],
+        ["Op 3", 5, "", 12, "JK"],
+    ]
+    tabs = {"Demographics": listed, "Op 1": chart(), "Op 3": chart("2027-03-17")}
+    tabs["Op 2"] = chart("2027-03-16", title=[["Weight: 8 kg"]])
+    read = convert(workbook(tmp_path / "march.xlsx", tabs), timezone="UTC")
+
+    assert stated(read) == [
+        ("Op 1", "age_days", 10), ("Op 1", "time", "2027-03-15T08:00:00Z"),
+        ("Op 1", "weight_kg", 3.2),
+        ("Op 2", "time", "2027-03-16T08:00:00Z"), ("Op 2", "weight_kg", 8),
+    ]  # fmt: skip
+    assert set(read.values("hb_g_dl")) == {10}
+    assert read.recording.details["Op 2"]["Perfusionist"] == "LM"
+    assert "rows that are not the only row of a charted case not used" in read.said
+
+
+@pytest.mark.parametrize(("age", "weights"), [("Age (days)", [3.2]), ("Age", [])])
+def test_one_childs_details_on_a_tab_never_cost_the_chart(tmp_path, age, weights):
+    tabs = {"Details": [["Weight (kg)", age], [3.2, 10]], "Pump": chart()}
+    read = convert(workbook(tmp_path / "op.xlsx", tabs), timezone="UTC")
+
+    assert (read.values("weight_kg"), len(flow_times(read, "op"))) == (weights, 3)
+    assert ("the sheet 'Details' was not used" in read.said) == (not weights)
+
+
+@pytest.mark.parametrize(
+    ("row", "options", "times"),
+    [
+        ("46461,08:00", {}, ["2027-03-15T08:00"]),
+        ("46461.0,0.3333333", {}, ["2027-03-15T08:00"]),
+        ("40127,08:00", {"units": {"Date": "excel"}}, ["2009-11-10T08:00"]),
+        ("40127,08:00", {}, []),  # or 04/01/27, without its first zero
+    ],
+)
+def test_a_date_column_may_hold_serial_days(tmp_path, row, options, times):
+    path = written(tmp_path / "op.csv", "Date,Time,Pump flow (L/min)", f"{row},1.0")
+    assert flow_times(convert(path, timezone="UTC", **options), "op") == times
