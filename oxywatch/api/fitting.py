@@ -49,9 +49,10 @@ def make_folder(path: Path) -> None:
 
 def model_path(out: Path, name: str, inputs: Collection[Path] = ()) -> Path:
     """Where to write a model: `out` itself if it is a .json file, or else `name` inside it."""
+    from oxywatch.replay.drafts import refuse_to_overwrite
+
     path = out if out.suffix == ".json" else out / name
-    if path.resolve() in [source.resolve() for source in inputs]:
-        raise InputError(f"{path} is one of the inputs; choose another name")
+    refuse_to_overwrite(inputs, [path])
     make_folder(path.parent)
     return path
 

@@ -22,6 +22,7 @@ from oxywatch.formats.files.options import ReadOptions
 from oxywatch.formats.spreadsheet.column_map import ColumnMap
 from oxywatch.formats.spreadsheet.reader import read_rows
 from oxywatch.monitor.events import MAX_NAME
+from oxywatch.replay.drafts import refuse_to_overwrite
 from oxywatch.replay.recording import Recording, gather
 from oxywatch.replay.simulation.scenarios import Simulation
 from oxywatch.replay.sources import Input
@@ -35,9 +36,11 @@ FRAME = "frame"
 _PACKAGE = str(Path(__file__).parent)
 
 
-def read(data: Data, options: ReadOptions) -> Recording:
+def read(data: Data, options: ReadOptions, outputs: Iterable[Path] = ()) -> Recording:
     """Warns of an input that cannot be read, and raises where none can."""
-    recording = gather(list(_inputs(data, options)), options)
+    inputs = list(_inputs(data, options))
+    refuse_to_overwrite((Path(each.name) for each in inputs), outputs)
+    recording = gather(inputs, options)
     if not recording.frames:
         raise InputError("\n".join(recording.failures) or "there is nothing to read")
     for failure in recording.failures:

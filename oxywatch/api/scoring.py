@@ -17,7 +17,7 @@ from oxywatch.formats.files.clocks import zone
 from oxywatch.monitor.tables import TABLES
 from oxywatch.replay.batch import map_patients
 from oxywatch.replay.scoring import Scored, score_patient
-from oxywatch.replay.table_files import lines_of, write_tables
+from oxywatch.replay.table_files import lines_of, table_paths, write_tables
 from oxywatch.wording import counted
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ def score(
     load_kit = partial(configured_kit, profile, balance_model=balance_model, **models)
     load_kit()  # a bad profile or model should fail before a long read
     shown_in = zone(reading.timezone) if reading.timezone else _zone_of(data)
-    recording = read(data, reading)
+    recording = read(data, reading, () if out is None else table_paths(as_path(out)))
     scored = Scored(others=list(recording.rejected))
     for patient in map_patients(score_patient, recording, load_kit, processes=processes):
         scored.minutes.extend(patient.minutes)

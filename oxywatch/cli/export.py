@@ -42,6 +42,7 @@ def export(
 ) -> None:
     """Write the journal of a patient or a run as events, which `score` reads."""
     from oxywatch.monitor.times import rfc3339
+    from oxywatch.replay.drafts import drafted_file
     from oxywatch.replay.export import Export
     from oxywatch.replay.journals import gather
     from oxywatch.settings import load_settings
@@ -70,9 +71,7 @@ def export(
                 file=sys.stderr,
             )
         if out:
-            out.parent.mkdir(parents=True, exist_ok=True)
-            out.touch(mode=0o600)
-            with out.open("wb") as file:
+            with drafted_file(out, 0o600) as file:
                 file.writelines(found.lines())
         else:
             sys.stdout.buffer.writelines(found.lines())

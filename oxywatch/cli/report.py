@@ -1,6 +1,7 @@
 """`oxywatch report`."""
 
 import sys
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -58,10 +59,10 @@ def report(
     """Write a printable report of each recorded or monitored case, and of the cohort."""
     from oxywatch.dashboards.report.attributes import read_attributes
     from oxywatch.dashboards.report.cohort import FILES, Request, write_report
-    from oxywatch.dashboards.report.documents import refuse_to_overwrite
     from oxywatch.dashboards.report.stored import Choice, write_stored_report
     from oxywatch.formats.files.clocks import zone
     from oxywatch.monitor.events import LIVE
+    from oxywatch.replay.drafts import refuse_to_overwrite
     from oxywatch.settings import load_settings
 
     chosen = first_day or last_day or bed or run
@@ -69,7 +70,7 @@ def report(
         raise InputError("--from, --to, --bed and --run choose monitored stays, so give no INPUT")
     if not (inputs or chosen or options.patient):
         raise InputError("give recordings, or choose monitored stays by --patient or --from")
-    refuse_to_overwrite([*(inputs or []), *(attributes or [])], out, FILES)
+    refuse_to_overwrite([*(inputs or []), *(attributes or [])], (out / name for name in FILES))
     tables = [read_attributes(path, key) for path in attributes or []]
     request = Request(out, tables, group_by or ["age_band"], zone(options.timezone or "UTC"))
     load_kit = partial(configured_kit, profile)
@@ -81,7 +82,7 @@ def report(
         with progress_bar() as progress:
             written = write_stored_report(load_settings(), choice, kit, request, progress)
         return _say(written, out)
-    with reading(inputs, options) as recording:
+    with reading(inputs, replace(options, uses_details=True)) as recording:
         if not recording.frames:
             raise InputError("there is no case to report")
         with progress_bar() as progress:

@@ -13,7 +13,6 @@ import typer
 from oxywatch.api.options import configured_kit
 from oxywatch.cli.inputs import Inputs, reading, reads_recordings
 from oxywatch.cli.progress import progress_bar
-from oxywatch.errors import InputError
 from oxywatch.formats.files.options import ReadOptions
 from oxywatch.wording import counted
 
@@ -33,8 +32,10 @@ def score(
     options: ReadOptions,
 ) -> None:
     """Run the monitor over recordings, and write its tables as CSV."""
-    from oxywatch.replay.table_files import write_scores
+    from oxywatch.replay.drafts import refuse_to_overwrite
+    from oxywatch.replay.table_files import table_paths, write_scores
 
+    refuse_to_overwrite(inputs, table_paths(out))
     load_kit = partial(configured_kit, profile)
     load_kit()  # a bad profile or model should fail before a long read
     with reading(inputs, options) as recording:
@@ -57,10 +58,10 @@ def convert(
     options: ReadOptions,
 ) -> None:
     """Write recordings as events."""
+    from oxywatch.replay.drafts import refuse_to_overwrite
     from oxywatch.replay.event_files import events_of, write_events
 
-    if any(path.exists() and out.exists() and path.samefile(out) for path in inputs):
-        raise InputError(f"{out} is one of the inputs; choose another name")
+    refuse_to_overwrite(inputs, [out])
     with reading(inputs, options) as recording:
         if recording.frames:
             events = counted(write_events(events_of(recording.records), out), "event")

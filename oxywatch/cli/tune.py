@@ -2,6 +2,7 @@
 
 import re
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -53,26 +54,25 @@ def tune(
 ) -> None:
     """Run candidate alert profiles over past cases, and relate deficit to outcomes."""
     from oxywatch.dashboards.report.attributes import join, read_attributes
-    from oxywatch.dashboards.report.documents import refuse_to_overwrite
     from oxywatch.dashboards.tuning.adoption import earlier_drafts
     from oxywatch.dashboards.tuning.candidates import compared_rules, line_up
     from oxywatch.dashboards.tuning.outcome import roles
     from oxywatch.dashboards.tuning.pages import FILES, write_study
     from oxywatch.dashboards.tuning.study import TuningPlan, run_study
+    from oxywatch.replay.drafts import refuse_to_overwrite
 
     if not (profile or do2i or delay or attributes or outcome):
         raise InputError("name something to compare: --profile, --do2i 280,340 or --outcomes")
     if out:
         given = [*inputs, *(attributes or []), *(profile or []), *filter(None, [baseline])]
-        drafts = [str(path.relative_to(out)) for path in earlier_drafts(out)]
-        refuse_to_overwrite(given, out, [*FILES, *drafts])
+        refuse_to_overwrite(given, [*(out / name for name in FILES), *earlier_drafts(out)])
     tables = [read_attributes(path, key) for path in attributes or []]
 
     load_kit = partial(configured_kit, baseline)
     kit, others = load_kit(), [configured_kit(path).profiles for path in profile or []]
     candidates = line_up(kit.profiles, others, _numbers("--do2i", do2i), _numbers("--delay", delay))
     rules = compared_rules(candidates, rule or [])
-    with reading(inputs, options) as recording:
+    with reading(inputs, replace(options, uses_details=True)) as recording:
         if not recording.frames:
             raise InputError("there is no case to compare on")
         joined = join(tables, recording.patients, recording.details)

@@ -2,13 +2,27 @@
 
 import glob
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import BinaryIO
+
+from oxywatch.errors import InputError
+from oxywatch.formats.catalogue import recordings_in
 
 PART = ".part"
 """Ends the name of a draft that grows slowly, lest one left by a killed run pass for a result."""
+
+
+def refuse_to_overwrite(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
+    """An input may be a folder of recordings."""
+    if taken := [path for path in outputs if path.is_file()]:
+        for path in (path for given in inputs for path in recordings_in(given, None)):
+            if path.is_file() and any(map(path.samefile, taken)):
+                raise InputError(
+                    f"{path} is an input and would be overwritten; choose another --out"
+                )
 
 
 @contextmanager
@@ -29,6 +43,20 @@ def drafted(out: Path, name: str = "results") -> Iterator[Path]:
             # By now, stopping would mix two runs' results.
             _publish(Path(folder), out)
             raise
+
+
+@contextmanager
+def drafted_file(out: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """`mode` is a new file's. One that replaces another takes that one's."""
+    if out.exists() and not out.is_file():  # a pipe or a terminal, which cannot be replaced
+        with out.open("wb") as file:
+            yield file
+        return
+    out = out.resolve()
+    with drafted(out.parent, out.name) as folder:
+        (draft := folder / (out.name + PART)).touch(mode)
+        with draft.open("wb") as file:
+            yield file
 
 
 def _publish(folder: Path, out: Path) -> None:

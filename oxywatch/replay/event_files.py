@@ -15,7 +15,7 @@ from oxywatch.monitor.events import EVENT_FIELDS, LIVE, Frame
 from oxywatch.monitor.samples import FEEDS
 from oxywatch.monitor.signals import SAMPLED
 from oxywatch.monitor.times import rfc3339
-from oxywatch.replay.drafts import PART, drafted
+from oxywatch.replay.drafts import drafted_file
 
 _Ordered = tuple[tuple[int, int, int], dict[str, Any]]
 _KINDS = list(EVENT_FIELDS)
@@ -46,17 +46,9 @@ def tick_event(frame: Frame) -> dict[str, Any]:
 
 def write_events(events: Iterable[dict[str, Any]], out: Path) -> int:
     """Writes JSON Lines, and gives their number."""
-    if out.exists() and not out.is_file():  # a pipe or a terminal, which cannot be replaced
-        return _write(events, out)
-    out = out.resolve()
-    with drafted(out.parent, out.name) as folder:
-        return _write(events, folder / (out.name + PART))
-
-
-def _write(events: Iterable[dict[str, Any]], path: Path) -> int:
     count = 0
     encode = msgspec.json.Encoder().encode
-    with path.open("wb") as file:
+    with drafted_file(out) as file:
         for event in events:
             file.write(encode(event) + b"\n")
             count += 1

@@ -62,6 +62,10 @@ def render(scored: Scored) -> dict[str, str]:
     }
 
 
+def table_paths(out: Path) -> list[Path]:
+    return [out / f"{name}.csv" for name in TABLES]
+
+
 def write_scores(
     recording: Recording,
     load_kit: Callable[[], Kit],

@@ -182,3 +182,10 @@ def test_a_table_that_is_no_dataframe_yet_is_told_so():
     for data in (wide().to_dict("list"), wide().to_dict("records"), io.StringIO("time,SaO2\n")):
         with pytest.raises(oxywatch.InputError, match="DataFrame"):
             oxywatch.score(data)
+
+
+def test_the_tables_never_replace_an_input(tmp_path):
+    wide().to_csv(path := tmp_path / "minutes.csv", index=False)
+    with pytest.raises(oxywatch.InputError, match="would be overwritten"):
+        oxywatch.score([path], out=tmp_path)
+    assert len(pd.read_csv(path).columns) == len(wide().columns)

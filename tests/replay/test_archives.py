@@ -7,7 +7,9 @@ import sys
 import tempfile
 
 import pytest
+from typer.testing import CliRunner
 
+from oxywatch.cli.main import app
 from oxywatch.dashboards.report import cohort
 from oxywatch.errors import NoRoomError
 from oxywatch.formats import jsonl
@@ -16,8 +18,9 @@ from oxywatch.formats.files.options import ReadOptions
 from oxywatch.monitor.engine import Engine
 from oxywatch.monitor.journal import Entry
 from oxywatch.monitor.results import Results
-from oxywatch.replay import drafts, table_files
+from oxywatch.replay import drafts, journals, table_files
 from oxywatch.replay.event_files import events_of, write_events
+from oxywatch.replay.export import Export
 from oxywatch.replay.player import Player
 from oxywatch.replay.recording import from_events, load
 from oxywatch.replay.scoring import last_revisions, score
@@ -155,3 +158,35 @@ def test_score_with_nothing_readable_keeps_the_last_tables(tmp_path):
     command = [OXYWATCH, "score", tmp_path / "mistyped.csv", "--out", tmp_path]
     assert subprocess.run(command, capture_output=True, check=False).returncode == 1
     assert contents(tmp_path) == {"minutes.csv": b"the last run's"}
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "given", "out"),
+    [
+        ("score", "gases.csv", "gases.csv", "."),
+        ("score", "events.csv", ".", "."),
+        ("report", "runs.csv", ".", "."),
+        ("convert", "all.csv", ".", "all.csv"),
+    ],
+)
+def test_no_result_takes_the_place_of_an_input(tmp_path, command, name, given, out):
+    (tmp_path / name).write_text("Time,HR\n2027-01-04T08:00Z,120\n")
+    before = contents(tmp_path)
+    done = CliRunner().invoke(app, [command, str(tmp_path / given), "--out", str(tmp_path / out)])
+    assert contents(tmp_path) == before
+    assert "would be overwritten" in str(done.exception)
+
+
+def test_an_interrupted_export_leaves_the_last_one_alone(tmp_path, monkeypatch):
+    def gather(export, *_):
+        export.patients = 1
+
+    def lines(_):
+        yield b"{}\n"
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(journals, "gather", gather)
+    monkeypatch.setattr(Export, "lines", lines)
+    (out := tmp_path / "p1.jsonl").write_text("the last run's")
+    done = CliRunner().invoke(app, ["export", "--patient", "p1", "--out", str(out)])
+    assert (done.exit_code, contents(tmp_path)) == (130, {"p1.jsonl": b"the last run's"})

@@ -13,7 +13,6 @@ from typing import Any
 
 import jinja2
 
-from oxywatch.errors import InputError
 from oxywatch.formats.files.clocks import is_undated
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.kit import Kit
@@ -34,13 +33,6 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Row]) -> None:
     rounded = ({k: round(v, 4) if isinstance(v, float) else v for k, v in r.items()} for r in rows)
     with path.open("w", encoding="utf-8", newline="") as file:
         write_rows(file, columns, chain([header], rounded))
-
-
-def refuse_to_overwrite(inputs: Iterable[Path], out: Path, names: Iterable[str]) -> None:
-    outputs = {(out / name).resolve() for name in names}
-    for path in inputs:
-        if path.resolve() in outputs:
-            raise InputError(f"{path} is an input and would be overwritten; choose another --out")
 
 
 def provenance(kit: Kit) -> Row:

@@ -78,7 +78,8 @@ def test_a_sheets_own_column_groups_cases_and_its_rejected_cells_caution_their_c
             flow = "low?" if name == "b" and 50 <= minute < 60 else "3.0"
             lines.append(f"{name},{staff},{at(minute)},{flow},10,100,37")
     (tmp_path / "pump.csv").write_text("\n".join(lines))
-    run("report", tmp_path / "pump.csv", "--out", tmp_path, "--group-by", "perfusionist")
+    done = run("report", tmp_path / "pump.csv", "--out", tmp_path, "--group-by", "perfusionist")
+    assert "not used" not in done.stderr
     groups = {row["group"]: row["cases"] for row in table(tmp_path / "groups.csv")}
     assert groups == {"all": "3", "N": "1", "NA": "2"}
     a, b, c = table(tmp_path / "summary.csv")
@@ -102,6 +103,7 @@ def test_a_misspelt_column_and_an_overwritten_input_are_refused(tmp_path):
     events = save(tmp_path / "a.jsonl", operation("p1", (3, 5)))
     with pytest.raises(InputError, match=r"no column 'surgeon'.*age_band"):
         run("report", events, "--out", tmp_path, "--group-by", "surgeon")
+    (tmp_path / "summary.csv").write_text("patient,AKI\np1,yes\n")
     with pytest.raises(InputError, match="would be overwritten"):
         run("report", events, "--out", tmp_path, "--attributes", tmp_path / "summary.csv")
 
