@@ -25,8 +25,8 @@ def stood(record: ReviewedCase, known: Flags, off_pump_min: int = 1) -> Stood:
         if not len(own):
             continue
         minute = np.arange(rows.minute[own[0]], min(stop, rows.minute[own[-1]] + most_min))
-        source = standing(np.isin(minute, rows.minute[own]), most_min).source
         phase = record.timeline.place(minute).phase
-        kept = (source >= 0) & (phase == phase[source])
+        source = standing(np.isin(minute, rows.minute[own]), most_min, phase).source
+        kept = source >= 0
         found.append(np.array([minute[kept], rows.minute.searchsorted(minute[source[kept]])]))
     return Stood(*np.concatenate(found, axis=1))

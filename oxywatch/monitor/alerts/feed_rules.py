@@ -9,7 +9,7 @@ from oxywatch.models.oxygen import Column
 from oxywatch.monitor.alerts.profile import Threshold
 from oxywatch.monitor.alerts.rule import IN_CARE, OFF_PUMP, Condition, Rule
 from oxywatch.monitor.alerts.watch import REMEMBERED_MIN, Watch
-from oxywatch.monitor.chart.rhythms import STEADY_GAP_MIN
+from oxywatch.monitor.chart.rhythms import CLOSE_CHART_MIN, STEADY_GAP_MIN
 from oxywatch.monitor.events import PHASES
 from oxywatch.monitor.signals import CEREBRAL_NIRS, FRESH_MIN, SAMPLED, SIGNALS
 from oxywatch.monitor.times import DAY_MS, MINUTE_MS, NEVER_MS, Flags, Integers, last_by
@@ -20,7 +20,7 @@ _WITH_A_PUMP = ("bypass", "cerebral_perfusion", "ecmo")
 _PUMP_EXPECTED = np.isin(PHASES, _WITH_A_PUMP)
 _MEASURED = [name for name in SAMPLED if not SIGNALS[name].setting]
 
-_LIMITS_ALLOWED = {STEADY_GAP_MIN: 1, 6: 5}
+_LIMITS_ALLOWED = {STEADY_GAP_MIN: 1, CLOSE_CHART_MIN: 5}
 """By a feed's expected gap in minutes, how many times the limit it may be silent. So a feed that
 comes every 5 minutes is given five times as long, and a slower one is a chart, never missed."""
 _RECENT_MIN = 60
@@ -44,6 +44,8 @@ def _silence(watch: Watch, feed: str, limit_min: float) -> _Silence:
         times = next((n for most, n in _LIMITS_ALLOWED.items() if gap_min <= most), np.inf)
         until_ms = news.outages.after_running_ms(minute * MINUTE_MS, REMEMBERED_MIN * MINUTE_MS)
         missed = (silent_min / times >= limit_min) & (watch.minute <= until_ms // MINUTE_MS)
+        if feed == "pump" and times > 1:  # a chart may pause, as in an arrest
+            missed &= _settled(watch, times * limit_min) | (last >= watch.placing.start)
         overdue &= (last != minute) | missed
     return _Silence(silent_min, overdue, live)
 

@@ -15,8 +15,9 @@ from oxywatch.monitor.alerts.rule import (
     below,
     unit_of,
 )
-from oxywatch.monitor.alerts.watch import Watch, earlier
+from oxywatch.monitor.alerts.watch import FLOW, Watch, earlier
 from oxywatch.monitor.chart.cases import bsa_from_weight_m2
+from oxywatch.monitor.chart.charted import STARTING_MIN
 from oxywatch.monitor.chart.minutes import nirs_drop_pct
 from oxywatch.monitor.chart.spans import PUMP_PHASES
 from oxywatch.monitor.chart.weaning import FLOWING_L_MIN, is_flowing
@@ -24,14 +25,11 @@ from oxywatch.monitor.events import PHASES
 from oxywatch.monitor.signals import CEREBRAL_NIRS, DUCTAL_SPO2, SIGNALS, STAND_INS
 from oxywatch.monitor.times import Flags
 
-FLOW = ("flow_l_min", "ci_l_min_m2")
-
 _CIRCUIT = (*PUMP_PHASES, "ecmo")
 _OWN_LUNGS = tuple(phase for phase in OFF_PUMP if phase not in ("ecmo", "weaning"))
 _OXIMETERS = ("spo2_pct", *DUCTAL_SPO2)
 _LINES = ("arterial_temp_c", "venous_temp_c")
 _REWARMING_FROM_C = 30
-_STARTING_MIN = 3
 _CEREBRAL_SHARE = 0.25
 """The brain alone may get as little as 15 mL/kg/min, so the pump has stopped only far below it."""
 _BRAIN_ONLY, _WEANING = PHASES.index("cerebral_perfusion"), PHASES.index("weaning")
@@ -80,7 +78,7 @@ def _unless_pumped(low: Condition, watch: Watch, where: Flags | bool = True) -> 
     if not placing.pump_run.any():
         return low
     flowing = is_flowing(watch["flow_l_min"], watch["ci_l_min_m2"])
-    starting = (watch.minute == placing.start) & (placing.doubted < 0)
+    starting = ((watch.minute == placing.start) | watch.awaits_row) & (placing.doubted < 0)
     in_run = (placing.pump_run > 0) & where
     pumped = in_run & flowing
     excused = pumped | (in_run & starting)
@@ -127,7 +125,7 @@ def _pump_stopped(watch: Watch, threshold: Threshold) -> Condition:
     # Bypass is often declared a little before flow has come up.
     since_min = watch.minute - watch.placing.run_start
     has_run = np.arange(len(running)) - last_set(running) <= since_min
-    settled &= (watch.placing.pump_run == 0) | (since_min >= _STARTING_MIN) | has_run
+    settled &= (watch.placing.pump_run == 0) | (since_min >= STARTING_MIN) | has_run
 
     def explain(at: int) -> str:
         by_weight = watch["flow_ml_kg_min"][at]

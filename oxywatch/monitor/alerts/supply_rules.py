@@ -11,10 +11,10 @@ import numpy as np
 from oxywatch.models.garix.own_demand import share_of_warm, target_do2i
 from oxywatch.models.oxygen import Column
 from oxywatch.models.series import highest_lately, last_minutes, lowest_lately
-from oxywatch.monitor.alerts.limit_rules import FLOW, limit_on
+from oxywatch.monitor.alerts.limit_rules import limit_on
 from oxywatch.monitor.alerts.profile import Threshold
 from oxywatch.monitor.alerts.rule import Condition, Rule, below
-from oxywatch.monitor.alerts.watch import LOOKBACK_MIN, Watch, earlier
+from oxywatch.monitor.alerts.watch import FLOW, LOOKBACK_MIN, Watch, earlier
 from oxywatch.monitor.chart.pump_runs import GOING_ON_MIN, RISING_BY
 from oxywatch.monitor.chart.supply import SupplyLimits
 from oxywatch.monitor.derived import STOOD_IN, stand_ins_in_words
@@ -88,6 +88,18 @@ def _delivery_left(watch: Watch) -> Column:
     return np.where(np.isnan(do2i), np.fmin(*map(watch.against_baseline, FLOW)), do2i)
 
 
+def _charted_falls_pct(watch: Watch) -> Column | None:
+    """How far a chart's last two rows are below the one before them, allowing for cooling."""
+    do2i, ci, temp_c = map(watch.in_last_three_rows, ("do2i", "ci_l_min_m2", "used_temp_c"))
+    if do2i is None or ci is None or temp_c is None:
+        return None
+    supply = np.where(np.isnan(do2i).any(axis=0), ci, do2i)
+    left = supply[1:] / np.where(supply[0] > 0, supply[0], np.nan)
+    cooling = np.minimum(share_of_warm(temp_c[1:]) / share_of_warm(temp_c[0]), 1.0)
+    falls_pct: Column = 100 * (1 - left / cooling)
+    return falls_pct
+
+
 def _hb_is_old(watch: Watch) -> Flags:
     """As when it comes only from gases, or not at all."""
     return ~(highest_lately(watch.measured("hb_age_min"), 5) <= _CURRENT_HB_MIN)
@@ -128,17 +140,26 @@ def _supply_falling(watch: Watch, threshold: Threshold) -> Condition:
     fall_pct = 100 * (1 - left)
     # A dip on top of a new setting has a lead-in, but is still only a dip.
     dipping = left < _DIP_SHARE * highest_lately(left, _DIP_MIN + 1)
+    gradual = _has_lead_in(fall_pct, threshold) & ~dipping
+    charted: Flags = np.zeros(len(left), np.bool_)
+    if (falls_pct := _charted_falls_pct(watch)) is not None:
+        # One low row may have caught a dip, so on a chart the row before is the lead-in.
+        charted = ~np.isnan(falls_pct[0] + falls_pct[1])
+        fall_pct = np.where(charted, falls_pct[1], fall_pct)
+        gradual = np.where(charted, falls_pct[0] > _LEAD_IN[1] * threshold.limit, gradual)
 
     def explain(at: int) -> str:
+        fallen = f"has fallen {fall_pct[at]:.0f}% in "
+        fallen += "the last two rows" if charted[at] else "about 10 minutes"
         if on_ecmo[at] or np.isnan(watch["do2i"][at]):
-            return f"Flow or delivery has fallen {fall_pct[at]:.0f}% in about 10 minutes."
+            return f"Flow or delivery {fallen}."
         return (
-            f"DO2i has fallen {fall_pct[at]:.0f}% in about 10 minutes, allowing for any cooling, "
+            f"DO2i {fallen}, allowing for any cooling, "
             f"to {watch['do2i'][at]:.0f} mL/min/m². Check flow and Hb.{_rests_on(watch, at)}"
         )
 
     return Condition(
-        (fall_pct > threshold.limit) & _has_lead_in(fall_pct, threshold) & matters & ~dipping,
+        (fall_pct > threshold.limit) & gradual & matters,
         fall_pct <= threshold.limit - threshold.hysteresis,
         explain,
     )
@@ -255,7 +276,8 @@ def _has_varied(watch: Watch, share: float, *names: str) -> bool:
 
 
 def _supply_may_fall(watch: Watch, threshold: Threshold) -> bool:
-    return _has_varied(watch, 1 - threshold.limit / 100, "do2i", *FLOW)
+    charted = watch.in_last_three_rows("ci_l_min_m2") is not None
+    return charted or _has_varied(watch, 1 - threshold.limit / 100, "do2i", *FLOW)
 
 
 def _uptake_may_rise(watch: Watch, _: Threshold) -> bool:

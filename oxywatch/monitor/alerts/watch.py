@@ -9,7 +9,14 @@ from oxywatch.models.balance.estimate import NO_BALANCES, Balances
 from oxywatch.models.oxygen import Column
 from oxywatch.monitor.chart.balance import ESTIMATE_LASTS_MIN
 from oxywatch.monitor.chart.chart import Chart
-from oxywatch.monitor.chart.charted import intervals
+from oxywatch.monitor.chart.charted import (
+    LONGEST_MIN,
+    STARTING_MIN,
+    between_rows,
+    intervals,
+    is_unbroken,
+    last_three_rows,
+)
 from oxywatch.monitor.chart.minutes import Minutes, held
 from oxywatch.monitor.chart.news import Lateness
 from oxywatch.monitor.chart.phases import Timeline
@@ -38,6 +45,10 @@ GAS_FRESH_MS = 6 * HOUR_MS
 GAS_SET_MS = 10 * MINUTE_MS
 """Gases from different sites that were drawn this close together are judged together."""
 
+FLOW = ("flow_l_min", "ci_l_min_m2")
+
+_OF_ONE_PHASE = (*FLOW, "flow_ml_kg_min", "do2i", "needed_oer", "map_mmhg")
+"""What changes at once when the pump takes on the child, or gives them up."""
 _SLIP_MS = 30_000
 _BASELINE_AGES_MIN = np.arange(5, 16)
 _BASELINE_MIN_COUNT = 4
@@ -63,7 +74,7 @@ class Watch:
 
     def __getitem__(self, name: str) -> Column:
         """A column of `minutes`, each value held until it is `FRESH_MIN` old, or a slower
-        perfusion chart's next row is due."""
+        perfusion chart's next row is due. A charted flow or pressure ends with its phase."""
         if name not in self._held:
             values = self.measured(name)
             # A column with no gap, or no value, has nothing to hold.
@@ -73,6 +84,9 @@ class Watch:
                 values = np.where(position - last <= FRESH_MIN, values[last], np.nan)
             if (row := self._charted_row) is not None:
                 values = np.where(np.isnan(values) & (row >= 0), self.rows[name][row], values)
+            if name in _OF_ONE_PHASE and self._stands_since is not None:
+                last = last_by(self.rows.minute[~np.isnan(self.rows[name])], self.minute)
+                values = np.where(last < self._stands_since, np.nan, values)
             self._held[name] = values
         return self._held[name]
 
@@ -106,6 +120,16 @@ class Watch:
             usable = (count >= _BASELINE_MIN_COUNT) & (median > 0)
             self._ratios[name] = values / np.where(usable, median, np.nan)
         return self._ratios[name]
+
+    def in_last_three_rows(self, name: str) -> Column | None:
+        """For each minute, a column's values in a perfusion chart's last three rows, the oldest
+        first. NaN unless all are of this phase of a pump run, and None where there is no chart."""
+        if self._flow_rows is None or not len(self.rows.minute):
+            return None
+        three = last_three_rows(self._flow_rows, self.minute)
+        usable = (three[0] >= self.placing.start) & (self.placing.pump_run > 0)
+        row = self.rows.minute.searchsorted(three, side="right") - 1
+        return np.where(usable & ~np.isnan(self[name]), self.rows[name][row], np.nan)
 
     def estimated(self, name: str) -> Column:
         """The balance model's newest word, which lasts from one charted row to the next."""
@@ -149,6 +173,14 @@ class Watch:
         return (self.placing.doubted >= 0) & (self.placing.pump_run > 0)
 
     @cached_property
+    def awaits_row(self) -> Flags:
+        """Where a perfusion chart has not yet said what the pump does in this phase."""
+        if self._flow_rows is None or self._stands_since is None:
+            return np.zeros(len(self.minute), np.bool_)
+        in_time = self.minute - self.placing.start < LONGEST_MIN
+        return in_time & (last_by(self._flow_rows, self.minute) < self._stands_since)
+
+    @cached_property
     def sent_after_discharge_min(self) -> Column:
         """For a child who is still sending, how long after discharge the last sample came."""
         last = last_by(self.rows.minute, self.minute)
@@ -185,6 +217,24 @@ class Watch:
             self.estimates,
             self.failures,
         )
+
+    @cached_property
+    def _flow_rows(self) -> Integers | None:
+        """The minutes that have a flow, if a pump run here may be charted by hand."""
+        if self.is_complete(*FLOW) or not self.placing.pump_run.any():
+            return None
+        rows: Integers = self.chart.means.minute[self.chart.means.has_any(FLOW)]
+        return rows if len(rows) and not is_unbroken(rows) else None
+
+    @cached_property
+    def _stands_since(self) -> Integers | None:
+        """Between a perfusion chart's rows, the oldest minute that may speak for each: none from
+        an earlier phase, or from while flow was coming up."""
+        if self._flow_rows is None:
+            return None
+        since = np.maximum(self.placing.start, self.placing.run_start + STARTING_MIN)
+        between = between_rows(self._flow_rows, self.minute)
+        return np.where(between, np.minimum(since, self.minute), -NEVER_MS)
 
     @cached_property
     def _charted_row(self) -> Integers | None:

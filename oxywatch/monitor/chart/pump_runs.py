@@ -6,7 +6,7 @@ import numpy as np
 
 from oxywatch.models.oxygen import Column
 from oxywatch.models.series import by_the_minute, last_set
-from oxywatch.monitor.chart.charted import LONGEST_MIN, standing
+from oxywatch.monitor.chart.charted import LONGEST_MIN, STARTING_MIN, standing
 from oxywatch.monitor.chart.clamps import clamp_min
 from oxywatch.monitor.chart.phases import Timeline
 from oxywatch.monitor.chart.weaning import EASING_MIN
@@ -15,8 +15,6 @@ from oxywatch.monitor.times import MINUTE_MS, Flags, Integers
 
 GOING_ON_MIN, RISING_BY = 7, 1.1
 """Flow may take this long to come up, for as long as it rises this much a minute."""
-_STARTING_MIN = 3
-"""A chart's first row, if it is this early, may not yet show full flow."""
 
 _TIMERS = {
     "bypass_min": "bypass",
@@ -52,7 +50,7 @@ def run_deficit(
     minute = minute[0] + np.arange(len(do2i))
     placing, known = timeline.place(minute), ~np.isnan(do2i)
     on_bypass = placing.phase == _BYPASS
-    source, waiting = standing(known)
+    source, waiting = standing(known, phase=placing.phase)
     shortfall = np.where(on_bypass, target_do2i - do2i, np.nan)
     shortfall = np.where(on_bypass & (source >= 0), shortfall[source], np.nan)
     short = shortfall > 0
@@ -60,7 +58,7 @@ def run_deficit(
         run_start = int(placing.run_start[0])
         unsure = np.isin(minute, timeline.easing(run_start))
         unsure[: _coming_up(minute, do2i, run_start)] = True
-        unsure[known.argmax()] |= minute[known.argmax()] < run_start + _STARTING_MIN
+        unsure[known.argmax()] |= minute[known.argmax()] < run_start + STARTING_MIN
         # Doubt about a row lasts until the next is due.
         last = last_set(known)
         unsure = np.where((last >= 0) & (minute - minute[last] < LONGEST_MIN), unsure[last], unsure)
@@ -116,11 +114,14 @@ def _changing_over(
     # On a chart, only the second row can show that the first was short of full flow.
     for first, second in pairwise(np.flatnonzero(~np.isnan(do2i))[:2]):
         in_time = (
-            minute[first] < run_start + _STARTING_MIN
+            minute[first] < run_start + STARTING_MIN
             and minute[second] <= minute[first] + LONGEST_MIN
         )
         changing[first:second] |= in_time and do2i[second] > RISING_BY * do2i[first]
-    last_steady = last_set(~easing)
+    last_steady, last_row = last_set(~easing), last_set(~np.isnan(do2i))
     for began in np.flatnonzero((phase[1:] == _WEANING) & (phase[:-1] == _BYPASS)) + 1:
-        changing[max(last_steady[began - 1] + 1, began - EASING_MIN) : began] = True
+        first = int(minute.searchsorted(minute[began] - EASING_MIN))
+        if np.isnan(do2i[began - 1]):  # a chart's row stands for several minutes
+            first = min(first, last_row[began - 1])
+        changing[max(last_steady[began - 1] + 1, first) : began] = True
     return changing

@@ -2,7 +2,8 @@
 
 A feed's **expected gap** is the longest of its last six, since even nurses chart every 5 minutes
 for a while. But nobody keeps up a gap of 2 minutes or less, so that is taken for a device's as soon
-as it comes twice running, and for as long as it is the feed's usual gap.
+as it comes twice running, and for as long as it is the feed's usual gap. On a chart that is kept
+every few minutes it must come six times running, for rows come in a flurry around an event.
 """
 
 import msgspec
@@ -15,8 +16,11 @@ from oxywatch.monitor.times import MINUTE_MS, NEVER_MS, Integers
 
 STEADY_GAP_MIN = 2
 """A feed that sends at least this often is a device's."""
+CLOSE_CHART_MIN = 6
+"""One that comes at least this often is still missed, though later."""
 
 _LAST_GAPS = 6
+_PERFUSION_CHART_MIN = 20
 _USUAL_OVER_MIN, _LONGEST_SILENCE_MIN = 90, 30
 """The usual gap is the median over this long, where no silence counts for more than the second. So
 it outlasts a stutter, or one silence of any length, but not three that show charting by hand."""
@@ -51,9 +55,11 @@ class Rhythms(msgspec.Struct, frozen=True):
         gaps_min = np.diff(heard)[~outages.interrupt(heard)][::-1]
         twice_min = np.maximum(gaps_min[:-1], gaps_min[1:])
         reach_min = gaps_min.clip(max=_LONGEST_SILENCE_MIN).cumsum()
-        recent_min = sorted(twice_min[: reach_min.searchsorted(_USUAL_OVER_MIN) + 1].tolist())
-        if recent_min and min(twice_min[0], recent_min[len(recent_min) // 2]) <= STEADY_GAP_MIN:
-            return STEADY_GAP_MIN
+        recent = slice(reach_min.searchsorted(_USUAL_OVER_MIN) + 1)
+        recent_min = sorted(twice_min[recent].tolist())
+        usually = bool(recent_min) and recent_min[len(recent_min) // 2] <= STEADY_GAP_MIN
+        if usually or (recent_min and twice_min[0] <= STEADY_GAP_MIN):
+            return CLOSE_CHART_MIN if _is_a_flurry(gaps_min[recent], usually) else STEADY_GAP_MIN
         return int(gaps_min[:_LAST_GAPS].max()) if len(gaps_min) >= _LAST_GAPS else NEVER_MS
 
     def hearing(self, samples: Samples) -> "Rhythms":
@@ -76,6 +82,15 @@ class Rhythms(msgspec.Struct, frozen=True):
 
     def trimmed(self) -> "Rhythms":
         return Rhythms({feed: minutes[-_KEPT:].copy() for feed, minutes in self.heard.items()})
+
+
+def _is_a_flurry(gaps_min: Integers, usually_short: bool) -> bool:
+    """Whether the short ones among these gaps, the newest first, may be a person's."""
+    long = np.flatnonzero(gaps_min > STEADY_GAP_MIN)
+    short_running = np.diff(long, prepend=-1, append=len(gaps_min)) - 1
+    kept_up = (short_running.max() if usually_short else short_running[0]) >= _LAST_GAPS
+    charted = (gaps_min[long] <= _PERFUSION_CHART_MIN).sum() >= 2
+    return bool(charted and not kept_up and gaps_min[:2].any())
 
 
 def _by_feed(counts: Integers) -> dict[str, Integers]:

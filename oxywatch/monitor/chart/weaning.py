@@ -15,8 +15,10 @@ import numpy as np
 from oxywatch.models.oxygen import Column
 from oxywatch.models.series import last_set
 from oxywatch.monitor.chart.cases import CaseHistory
+from oxywatch.monitor.chart.charted import LONGEST_MIN, as_last_charted, intervals, is_unbroken
 from oxywatch.monitor.chart.means import Means
 from oxywatch.monitor.chart.probe import fallen_out
+from oxywatch.monitor.chart.rhythms import STEADY_GAP_MIN
 from oxywatch.monitor.signals import FRESH_MIN
 from oxywatch.monitor.times import Flags
 
@@ -31,7 +33,7 @@ EASING_MIN = 3
 
 _BEFORE_MIN = 10
 _EASING, _FALLEN, _A_SETTING, _SHALLOW, _TRICKLE = 0.97, 0.9, 0.82, 0.7, 0.3
-_UNFORESEEN, _ABRUPT, _STEP = 0.75, 0.45, 0.04
+_UNFORESEEN, _ABRUPT, _SLIGHT, _STEP = 0.75, 0.45, 0.25, 0.04
 """Shares of the flow before the fall."""
 _REWARMED_C, _FULLY_WARM_C = 1.0, 35.5
 _BEATING_BPM, _EJECTING_MMHG, _FLAT_MMHG = 40, 15, 5
@@ -111,7 +113,11 @@ class Ending:
         self._flow: list[float] = flow.tolist()
         self._flowing = flowing.tolist()
         self._sampled_by: list[int] = last_set(flow == flow).tolist()
+        self._row_due_min = _rows_due_min(flow)
         self._temp_c = _temperature_c(means)
+        if self._row_due_min:  # a chart leaves blank what has not changed
+            charted_c = as_last_charted(means.minute, self._temp_c, flow)
+            self._temp_c = np.where(np.isnan(flow), self._temp_c, charted_c)
         self._fall: _Fall | None = None
         self._word, self._word_at, self._announced = self._declared.get(0, "bypass"), 0, False
         if self._word not in ("arrest", "cerebral_perfusion"):
@@ -158,7 +164,8 @@ class Ending:
 
     def _may_go_on(self, at: int) -> bool:
         """After a declared end, a pump that has only missed a few minutes may still be running."""
-        silent = isnan(self._flow[at]) and at - self._last_sampled(at) <= FRESH_MIN
+        last = self._last_sampled(at)
+        silent = isnan(self._flow[at]) and at - last <= self._row_due_min.get(last, FRESH_MIN)
         return silent and self._word not in ("bypass", "weaning")
 
     # Who does the work
@@ -173,13 +180,13 @@ class Ending:
         if fall is None:
             return "carries"
         share = self._flow[at] / fall.flow
-        if share < ULTRAFILTRATION_SHARE[1] and (
-            before == "off" or self._word == "ultrafiltration"
-        ):
+        # An end that is declared between a chart's rows may come before the last of the wean.
+        seen_off = before == "off" and (share < _SLIGHT or not self._is_charted(at))
+        if share < ULTRAFILTRATION_SHARE[1] and (seen_off or self._word == "ultrafiltration"):
             return "off"
         if not self._heart_shares(at, fall, before):
             return "carries"
-        fall.shared_min += 1
+        fall.shared_min += self._stood_min(at)
         # A trickle that goes on, in a child who does not need it, is ultrafiltration.
         return "off" if share <= _TRICKLE and at - fall.moved > 8 else "shares"
 
@@ -187,11 +194,29 @@ class Ending:
         """Many records end with the last turn of the pump."""
         last = self._last_sampled(at)
         usual_min = FRESH_MIN if self._word == "weaning" else 1
-        if at - last <= max(last - self._last_sampled(last), usual_min):
+        if at - last <= max(
+            self._row_due_min.get(last, last - self._last_sampled(last)), usual_min
+        ):
             return before
+        if self._is_left_blank(at, before):
+            return "off"
         if before == "shares" and self._fall and self._fall.share <= 0.55:
             return "off"
         return "shares" if self._word == "weaning" else "carries"
+
+    def _is_left_blank(self, at: int, before: Pump) -> bool:
+        """A chart goes on with a pulse and a pressure, but no flow. Outside a wean, one such row
+        may be an oversight."""
+        if not self._is_charted(at) or (self._fall and self._fall.refuted):
+            return False
+        last = self._last_sampled(at)
+        rows = last + np.flatnonzero(~np.isnan(self._means["map_mmhg"][last : at + 1]))
+        # A monitor's values say nothing of why the pump is silent.
+        charted = rows[1:][np.diff(rows) > STEADY_GAP_MIN]
+        if len(charted) < (1 if before == "shares" else 2):
+            return False
+        beating = self._means["hr_bpm"][charted[-1]] >= _BEATING_BPM
+        return bool(beating) and self._is_ready(at) and self._is_expected(at)
 
     def _was_weaned(self, at: int, before: Pump) -> bool:
         """A pump that stops at once, with no word, has failed, whatever else is seen."""
@@ -208,6 +233,8 @@ class Ending:
         flow, fall = self._flow[at], self._fall
         if fall and fall.is_over(at, flow / fall.flow):
             fall = None
+        if fall and fall.share >= _A_SETTING and self._stood_min(at) > EASING_MIN:
+            fall = None  # a chart's last row was a new setting
         last = self._flow[self._last_sampled(at)]
         if fall is None and flow < _EASING * last and flow < _EASING * self._usual_flow(at):
             gap_pct = max(100 - self._before("svo2_pct", at), _NARROWEST_GAP_PCT)
@@ -242,6 +269,8 @@ class Ending:
         witnessed = not isnan(darker) or not isnan(self._now("map_mmhg", at) + fall.map_mmhg)
         expected = self._is_expected(at)
         patience_min = 3 if not expected else FRESH_MIN if isnan(darker) else 15
+        if before == "shares" and share <= _TRICKLE and self._is_charted(at):
+            patience_min = _LONGEST_MIN  # a chart's next row may already be ultrafiltration
         lingers = at - fall.moved > patience_min or at - fall.began > _LONGEST_MIN
         fall.refuted = lingers or (share < _SHALLOW and self._has_no_pulse(at))
         if not (expected or fall.refuted or (fall.steps >= 2 and share < _UNFORESEEN)):
@@ -307,19 +336,39 @@ class Ending:
     def _last_sampled(self, at: int) -> int:
         return max(self._sampled_by[at - 1], 0) if at else 0
 
+    def _is_charted(self, at: int) -> bool:
+        return bool(self._row_due_min) and self._last_sampled(at) in self._row_due_min
+
+    def _stood_min(self, at: int) -> int:
+        """The time that this minute's row speaks for: on a chart, all since the last one."""
+        return at - self._last_sampled(at) if self._is_charted(at) else 1
+
+    def _lately(self, at: int) -> slice:
+        """The minutes before this one, as far back as a slow chart's last row."""
+        return slice(max(at - max(_BEFORE_MIN, min(self._stood_min(at), LONGEST_MIN)), 0), at)
+
     def _usual_flow(self, at: int) -> float:
-        known = [flow for flow in self._flow[max(at - _BEFORE_MIN, 0) : at] if flow == flow]
+        known = [flow for flow in self._flow[self._lately(at)] if flow == flow]
         return max(median(known), median(known[-3:])) if known else 0.0
 
     def _before(self, name: str, at: int) -> float:
         """The lower of its usual and its latest level, since tissues may still be warming."""
-        values = self._means[name][max(at - _BEFORE_MIN, 0) : at].tolist()
+        values = self._means[name][self._lately(at)].tolist()
         known: list[float] = [value for value in values if value == value]
         return min(median(known), median(known[-3:])) if known else nan
 
     def _now(self, name: str, at: int) -> float:
         values = self._means[name][max(at - FRESH_MIN, 0) : at + 1].tolist()
         return next((value for value in reversed(values) if value == value), nan)
+
+
+def _rows_due_min(flow: Column) -> dict[int, int]:
+    """For each row that was charted by hand, the time within which the next is due."""
+    rows = np.flatnonzero(~np.isnan(flow))
+    if is_unbroken(rows):
+        return {}
+    _, longest_min, by_hand = intervals(rows)
+    return dict(zip(rows[by_hand].tolist(), longest_min[by_hand].tolist(), strict=True))
 
 
 def _temperature_c(means: Means) -> Column:

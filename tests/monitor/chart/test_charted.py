@@ -32,6 +32,12 @@ def charted(at, low=(), **fields):
         pytest.param(range(0, 91, 15), 91, 30, id="every 15"),
         pytest.param([0, 6, 9, 21, 30, 31, 38, 50, 60, 73, 80, 90], 91, 30, id="irregular"),
         pytest.param([*range(0, 36, 5), *range(55, 91, 5)], 76, 15, id="a hole in a chart"),
+        pytest.param([*range(0, 36, 5), *range(45, 91, 5)], 86, 25, id="a skipped row"),
+        pytest.param([0, 5, 10, 20, 25, 30, 40, *range(45, 91, 5)], 81, 25, id="two skipped"),
+        pytest.param(
+            [*range(0, 36, 5), *range(43, 60, 5), 60, 65, 70, 75, 80, 85, 90], 91, 30, id="late"
+        ),
+        pytest.param([*range(0, 31, 5), 31, 32, 33, 35, *range(40, 91, 5)], 91, 30, id="a flurry"),
         pytest.param([0, 10, 20, 30, 60, 70, 80, 90], 71, 10, id="a hole in a slow chart"),
         pytest.param([*range(35), *range(39, 91)], 87, 26, id="a device's dropout"),
     ],
@@ -48,6 +54,13 @@ def test_a_row_stands_neither_into_an_arrest_nor_for_flow_that_is_coming_up():
     row = minutes(scored(rows, phase(33, "arrest"), phase(60, "bypass")))[70]
 
     assert (row["bypass_min"], row["assessed_min"], row["deficit_min"]) == (44, 34, 3)
+
+
+def test_a_row_does_not_stand_again_after_a_short_arrest():
+    rows = charted(range(0, 61, 10), low=[30])
+    row = minutes(scored(rows, phase(32, "arrest"), phase(36, "bypass")))[60]
+
+    assert (row["bypass_min"], row["assessed_min"], row["deficit_min"]) == (57, 53, 2)
 
 
 def test_a_first_row_just_after_bypass_was_declared_may_be_flow_coming_up():
