@@ -55,7 +55,7 @@ def restaged(recording: Recording, run: str, shift_ms: int = 0) -> Recording:
     if len(set(recording.patients)) < len(recording.records):
         raise InputError("a patient appears in several runs; replay one run at a time")
     records = [replace(record.shifted(shift_ms), run=run) for record in recording.records]
-    return Recording(records, recording.rejected)
+    return Recording(records, replace(recording.rejected, run_name=run))
 
 
 class _Track:

@@ -18,7 +18,6 @@ from oxywatch.formats.files.rejections import Rejections
 from oxywatch.formats.files.spill import Spill
 from oxywatch.formats.files.unused import unused_notes
 from oxywatch.monitor.amendments import standing, with_ids_fixed
-from oxywatch.monitor.columns import Row
 from oxywatch.monitor.events import Event, Frame
 from oxywatch.monitor.intake import Intake
 from oxywatch.monitor.times import end_of_recording_ms
@@ -48,7 +47,7 @@ class Recording:
 
     records: Sequence[Record]
     """In order of run and patient."""
-    rejected: Sequence[Row] = ()
+    rejected: Rejections = field(default_factory=Rejections)
     failures: list[str] = field(default_factory=list)
     """A message for each input that could not be read."""
     notes: list[str] = field(default_factory=list)

@@ -45,7 +45,7 @@ def send(
     with kafka_failures(settings), closing(KafkaProducer(**options)) as producer:
         rejected = iter(recording.rejected)
         while rows := list(islice(rejected, _MOST_IN_FLIGHT)):
-            _deliver(producer, _rejections(rows, recording.records[0].run, topics))
+            _deliver(producer, _rejections(rows, topics))
         for sends, fraction_done in steps:
             _deliver(producer, sends)
             report("Replaying", fraction_done)
@@ -58,9 +58,9 @@ def _deliver(producer: KafkaProducer, sends: Iterable[dict[str, Any]]) -> None:
         receipt.get()
 
 
-def _rejections(unread: list[Row], run: str, topics: Topics) -> Iterator[dict[str, Any]]:
+def _rejections(unread: list[Row], topics: Topics) -> Iterator[dict[str, Any]]:
     received = rfc3339(wall_ms())
-    rows = [row | {"run": run, "received": received} for row in unread]
+    rows = [row | {"received": received} for row in unread]
     return (message._asdict() for message in output_messages(topics, rows))
 
 

@@ -19,6 +19,8 @@ class Rejections(Sequence[Row]):
 
     runs: Sequence[Sequence[Kept[list[Row]]]] = ()
     size: int = 0
+    run_name: str | None = None
+    """Where it is given, the run that they all belong to."""
 
     @classmethod
     def of(cls, rows: Iterable[Row], spill: Spill) -> "Rejections":
@@ -35,7 +37,8 @@ class Rejections(Sequence[Row]):
         return self.size
 
     def __iter__(self) -> Iterator[Row]:
-        return heapq.merge(*map(_rows_of, self.runs), key=_place)
+        rows = heapq.merge(*map(_rows_of, self.runs), key=_place)
+        return (row | {"run": self.run_name} if self.run_name else row for row in rows)
 
     def __getitem__(self, at: Any) -> Any:
         wanted = range(self.size)[at]
