@@ -7,6 +7,7 @@ import numpy as np
 
 from oxywatch.models.balance.estimate import NO_BALANCES, Balances
 from oxywatch.models.oxygen import Column
+from oxywatch.models.series import highest_lately
 from oxywatch.monitor.chart.balance import ESTIMATE_LASTS_MIN
 from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.chart.charted import (
@@ -233,7 +234,8 @@ class Watch:
         if self._flow_rows is None:
             return None
         since = np.maximum(self.placing.start, self.placing.run_start + STARTING_MIN)
-        between = between_rows(self._flow_rows, self.minute)
+        lately_pumped = highest_lately(self.placing.pump_run.astype(np.float64), FRESH_MIN + 1) > 0
+        between = between_rows(self._flow_rows, self.minute) & lately_pumped
         return np.where(between, np.minimum(since, self.minute), -NEVER_MS)
 
     @cached_property

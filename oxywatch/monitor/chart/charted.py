@@ -61,9 +61,8 @@ def intervals(minute: Integers, most_min: int = LONGEST_MIN) -> Intervals:
     gaps = _last_gaps(gap_min)
     by_hand = gaps.upper_median > STEADY_GAP_MIN
     # Rows come in a flurry around an event. Only a device keeps that up.
-    by_hand |= last_set(by_hand & (gaps.number >= _SHOW_A_HABIT)) > last_set(
-        gaps.longest <= STEADY_GAP_MIN
-    )
+    a_habit, kept_up = by_hand & (gaps.number >= _SHOW_A_HABIT), gaps.longest <= STEADY_GAP_MIN
+    by_hand |= last_set(a_habit) > last_set(kept_up)
     usual_min = np.nan_to_num(gaps.median, nan=1)
     # Until a habit shows, the chart may be any kind.
     longest_min = np.where(gaps.number, _SLOW_CHART_MIN, most_min)

@@ -194,9 +194,8 @@ class Ending:
         """Many records end with the last turn of the pump."""
         last = self._last_sampled(at)
         usual_min = FRESH_MIN if self._word == "weaning" else 1
-        if at - last <= max(
-            self._row_due_min.get(last, last - self._last_sampled(last)), usual_min
-        ):
+        due_min = self._row_due_min.get(last, last - self._last_sampled(last))
+        if at - last <= max(due_min, usual_min):
             return before
         if self._is_left_blank(at, before):
             return "off"

@@ -77,6 +77,12 @@ def test_a_pressure_that_suits_bypass_is_not_judged_after_it():
     assert alerts(tables, "map_low") == []
 
 
+def test_a_low_pressure_long_after_a_charted_run_outlasts_a_change_of_phase():
+    after = phase(62, "post_bypass"), vitals(100, 101, map_mmhg=35), phase(101, "icu"), until(110)
+
+    assert raised(scored(rewarmed(5), *after), "map_low") == [103]
+
+
 ENDINGS = {
     "into ultrafiltration": [0.7, 0.3, 0.11, 0.11, 0.11, 0, 0],
     "between two rows": [0.11, 0.11, 0.11, None, None],
