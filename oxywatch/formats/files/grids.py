@@ -85,7 +85,7 @@ def read_grids(
 ) -> list[Grid]:
     """The file's tables, or each sheet's. One in which no row scores has an empty header.
 
-    Tables that stand one above another share a title, and are named like sheets: `part 2`.
+    Tables that stand one above another are named like sheets: `part 2`.
     """
     if path.is_fifo():
         raise InputError("it is a pipe, which can be read only once; save it as a file")
@@ -139,19 +139,26 @@ def _grids(
     if not any(scores):
         return [Grid((), 0, top, separator, sheet)]
     best = scores.index(max(scores))
-    at, read = stacking.first_header(first, best), Counter[int]()
-    headers, grids = Headers(top[at], first.lines.item(at), stacking), list[Grid]()
-    kept_empty_lines: list[Kept[Integers]] = []
-    for block in chain([first[at + 1 :]], blocks):
-        if sheet:
-            read.update(block.widths.tolist())
-            _refuse_too_many(read)
-        filled = block.is_filled_from(0)
-        empty_lines = block.lines[~filled & (block.widths > 1)]
-        kept_empty_lines.append(spill.keep(empty_lines, empty_lines.nbytes))
-        places = headers.places(rows := block.where(filled))
-        for names, line, _ in headers.heads[len(grids) :]:
-            grids.append(Grid(names, line, top[:best], separator, sheet, kept_empty_lines))
+    at, kept_empty_lines = stacking.first_header(first, best), list[Kept[Integers]]()
+    headers, grids = Headers(first[:HEAD_LINES], at, best, stacking), list[Grid]()
+
+    def filled_rows() -> Iterator[Block]:
+        read = Counter[int]()
+        for block in chain([first[at + 1 :]], blocks):
+            if sheet:
+                read.update(block.widths.tolist())
+                _refuse_too_many(read)
+            filled = block.is_filled_from(0)
+            empty_lines = block.lines[~filled & (block.widths > 1)]
+            kept_empty_lines.append(spill.keep(empty_lines, empty_lines.nbytes))
+            if filled.any():
+                yield block.where(filled)
+
+    for rows, places in headers.placed(filled_rows()):
+        for head in headers.heads[len(grids) :]:
+            grids.append(
+                Grid(head.names, head.line, head.title, separator, sheet, kept_empty_lines)
+            )
         for place in np.unique(places[places >= 0]).tolist():
             own = rows.where(places == place)
             if not grids[place].kept:

@@ -1,8 +1,10 @@
 """Which header each row stands under, where tables follow one another in a file or a sheet."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +15,11 @@ from oxywatch.monitor.times import Flags, Integers
 
 _FEWEST_ROWS = 2
 """Names over a single row of values, above the header, are a title."""
+_SPARE_ROWS = 4
+"""By which a later title may be longer than the first."""
+_NO_ROW = Block.joined([])
+
+Facts = frozenset[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,8 @@ class Stacking:
 
     is_header: Callable[[Cells], bool] = lambda cells: False
     is_units: Callable[[Cells], bool] = lambda cells: False
+    facts: Callable[[Sequence[Cells]], Facts] = lambda title: frozenset()
+    """What a title states of the child and the day."""
 
     def first_header(self, top: Block, best: int) -> int:
         """The best header's place, unless a whole table stands above it."""
@@ -36,54 +45,89 @@ class Stacking:
 class Head(NamedTuple):
     names: Cells
     line: int
+    title: Sequence[Cells]
+    facts: Facts
     units: Block
     """The row of units, or no row."""
 
 
 class Headers:
-    """Follows the rows below the first header. Tables with equal names and units are one."""
+    """Follows the rows below the first header. Tables whose heads say the same are one."""
 
-    def __init__(self, names: Cells, line: int, stacking: Stacking) -> None:
-        self.heads = [Head(names, line, Block.joined([]))]
-        self._is_header, self._is_units = lru_cache(stacking.is_header), stacking.is_units
-        self._numbers: dict[tuple[Cells, Cells], int] = {(_key(names), ()): 0}
-        self._latest = {_key(names): 0}
+    def __init__(self, top: Block, at: int, best: int, stacking: Stacking) -> None:
+        """`at` is the first header's place. Whatever is above the `best` one serves as a title."""
+        rows, self._stacking = top.rows(), stacking
+        self._is_header = lru_cache(stacking.is_header)
+        self._title = [row for row in rows[:at] if any(row)]
+        facts = stacking.facts(self._title)
+        self._longest_title = len(self._title) + _SPARE_ROWS if facts else 0
+        self.heads: list[Head] = []
+        self._numbers: dict[tuple[Cells, Cells, Facts], int] = {}
+        self._units: dict[Cells, Block] = {}
         """A header that comes again without its row of units keeps them."""
-        self._current, self._below_header = 0, True
+        self._turn_to(Head(rows[at], top.lines.item(at), rows[:best], facts, _NO_ROW))
+        self._below_header = True
 
-    def places(self, rows: Block) -> Integers:
-        """For each of these rows, none empty: its place in `heads`, or -1 for names or units."""
-        places = np.zeros(len(rows), np.int64)
+    def placed(self, blocks: Iterable[Block]) -> Iterator[tuple[Block, Integers]]:
+        """Gives each row, none of them empty, its place in `heads`, or -1 for a head's own.
+
+        The last rows of a block wait for the next, in case they are the title of its header.
+        """
+        waiting, places = _NO_ROW, np.zeros(0, np.int64)
+        for block in blocks:
+            rows = Block.joined([waiting, block]) if len(waiting) else block
+            places = np.append(places, np.zeros(len(block), np.int64))
+            self._place(rows, places, len(waiting))
+            sure = max(len(rows) - self._longest_title, 0)
+            yield rows[:sure], places[:sure]
+            waiting, places = rows[sure:], places[sure:]
+        yield waiting, places
+
+    def _place(self, rows: Block, places: Integers, done: int) -> None:
         repeats = _repeats(self.heads[0].names, rows)
-        worded = np.flatnonzero(repeats | ~rows.has_numbers())
-        looked_at = np.union1d(worded, np.append(0, worded + 1))
-        looked_at, done = looked_at[looked_at < len(rows)], 0
+        worded = repeats | ~rows.has_numbers()
+        looked_at = np.union1d(np.flatnonzero(worded), np.append(np.flatnonzero(worded) + 1, done))
+        looked_at = looked_at[(looked_at >= done) & (looked_at < len(rows))]
         for at, cells in zip(looked_at.tolist(), rows.copy_at(looked_at).rows(), strict=True):
-            places[done:at], done = self._current, at
-            is_units = self._below_header and self._is_units(cells)
-            self._below_header = not is_units and bool(repeats[at] or self._heads(cells))
-            if is_units:
-                head = self.heads[self._current]
-                self._turn_to(head._replace(units=rows.copy_at(np.array([at]))), cells)
-            elif not self._below_header:
-                continue
-            elif (known := self._latest.get(_key(cells))) is not None:
-                self._current = known
+            places[done:at], done, head = self._current, at, self.heads[self._current]
+            if self._below_header and self._stacking.is_units(cells):
+                self._units[_key(head.names)] = rows.copy_at(np.array([at]))
+                self._below_header = False
+            elif repeats[at] or (worded[at] and self._is_header(cells)):
+                above = slice(max(at - self._longest_title, 0), at)
+                title, facts = self._title_ending(rows[above], places[above])
+                places[at - len(title) : at] = -1
+                if not facts <= head.facts:
+                    head = head._replace(title=title, facts=facts)
+                head, self._below_header = (
+                    head._replace(names=cells, line=rows.lines.item(at)),
+                    True,
+                )
             else:
-                self._turn_to(Head(cells, rows.lines.item(at), Block.joined([])), ())
+                self._below_header = False
+                continue
+            self._turn_to(head._replace(units=self._units.get(_key(head.names), _NO_ROW)))
             places[at], done = -1, at + 1
         places[done:] = self._current
-        return places
 
-    def _heads(self, cells: Cells) -> bool:
-        return not any(cell[:1].isdigit() for cell in cells) and self._is_header(cells)
+    def _title_ending(self, above: Block, places: Integers) -> tuple[Sequence[Cells], Facts]:
+        """A later title opens with the first one's words, and states something too."""
+        rows = above[np.flatnonzero(places < 0).max(initial=-1) + 1 :].rows()
+        for start in reversed(range(len(rows))):
+            opens = _opening(rows[start]) == _opening(self._title[0])
+            if opens and (facts := self._stacking.facts(rows[start:])):
+                return rows[start:], facts
+        return (), frozenset()
 
-    def _turn_to(self, head: Head, units: Cells) -> None:
-        names = _key(head.names)
-        number = self._numbers.setdefault((names, _key(units)), len(self.heads))
-        self._current = self._latest[names] = number
-        if number == len(self.heads):
+    def _turn_to(self, head: Head) -> None:
+        said = _key(head.names), _key([*chain(*head.units.rows())]), head.facts
+        self._current = self._numbers.setdefault(said, len(self.heads))
+        if self._current == len(self.heads):
             self.heads.append(head)
+
+
+def _opening(cells: Cells) -> str:
+    return re.split(r"[:=\d]", next(filter(None, cells)))[0].lower()
 
 
 def _key(cells: Sequence[str]) -> Cells:

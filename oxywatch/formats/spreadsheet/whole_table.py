@@ -11,7 +11,7 @@ from oxywatch.errors import InputError
 from oxywatch.formats.files.blocks import Block, Cells
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.grids import Grid, read_grids
-from oxywatch.formats.files.headers import Stacking
+from oxywatch.formats.files.headers import Facts, Stacking
 from oxywatch.formats.spreadsheet.column_map import ColumnMap
 from oxywatch.formats.spreadsheet.findings import Findings
 from oxywatch.formats.spreadsheet.title import SIZES, statements
@@ -124,7 +124,7 @@ class WholeTable:
 
 def read_tables(path: Path, names: ColumnMap, intake: FileIntake) -> list[WholeTable]:
     score, encoding = partial(header_score, names), names.options.text_encoding
-    stacking = Stacking(partial(_heads_a_chart, names), _is_row_of_units)
+    stacking = Stacking(partial(_heads_a_chart, names), _is_row_of_units, _facts_in)
     grids = read_grids(path, score, encoding, lambda done: intake.report(done / 4), stacking)
     return tables_in(grids, names, intake)
 
@@ -157,6 +157,10 @@ def _heads_a_chart(names: ColumnMap, cells: Cells) -> bool:
     """Whether it names times, and something that a title would not."""
     found = {meaning.name for cell in cells if cell and (meaning := names.meaning(cell))}
     return not found.isdisjoint(TIME_ROLES) and bool(found - {*TIME_ROLES, *_OF_A_TITLE, "ignore"})
+
+
+def _facts_in(title: Sequence[Cells]) -> Facts:
+    return frozenset((s.meaning.name, s.cell) for s in statements(title) if s.meaning.name)
 
 
 def _is_row_of_units(cells: Cells) -> bool:

@@ -1,5 +1,7 @@
 """Rows are read under the nearest header above them, as when exports are joined end to end."""
 
+from collections import Counter
+
 import openpyxl
 import pytest
 
@@ -86,6 +88,35 @@ def test_gases_below_a_pump_chart_are_that_childs_gases_on_the_titles_date(tmp_p
         ("2027-01-04T08:30:00Z", 7.3),
     ]
     assert {event["patient"] for event in events} == {"joined"}
+
+
+def page(case, day, weight_kg, hour, rows):
+    title = ["Perfusion record", f"Patient: {case}", f"Date: {day}", f"Weight: {weight_kg} kg", ""]
+    return [
+        *title,
+        "Time,Pump flow (L/min)",
+        *(f"{hour}:{n // 60:02}:{n % 60:02},1" for n in range(rows)),
+    ]
+
+
+@pytest.mark.parametrize(("cells", "rows"), [(blocks.BLOCK_CELLS, 2), (1, 101)])
+def test_a_later_title_gives_the_child_and_date_below_it(tmp_path, monkeypatch, cells, rows):
+    monkeypatch.setattr(blocks, "BLOCK_CELLS", cells)
+    pages = [
+        *page("case-1", "2027-01-04", 4, 10, rows),
+        *page("case-1", "2027-01-04", 4, 11, rows),
+        *page("case-2", "2027-01-05", 20, 12, rows),
+        "Time,Pump flow (L/min)",
+        "13:00:00,1",
+    ]
+    recording = read(tmp_path, pages, timezone="UTC")
+    events = list(to_events(recording.frames))
+
+    flows = Counter((e["patient"], e["time"][:10]) for e in events if "flow_l_min" in e)
+    assert flows == {("case-1", "2027-01-04"): 2 * rows, ("case-2", "2027-01-05"): rows + 1}
+    weights = {e["patient"]: e["weight_kg"] for e in events if "weight_kg" in e}
+    assert weights == {"case-1": 4, "case-2": 20}
+    assert not list(recording.rejected)
 
 
 def test_words_that_head_no_chart_cost_only_their_row(tmp_path):
