@@ -2,6 +2,7 @@
 
 import errno
 import os
+import signal
 import sys
 from typing import Annotated
 
@@ -96,6 +97,8 @@ def _options(
 
 
 def main() -> None:
+    # As for Ctrl-C, unfinished results are then removed and a server's host is closed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app()
     except (InputError, NoRoomError) as error:

@@ -1,7 +1,6 @@
 """`serve`: the bedside page and API."""
 
 import logging
-import signal
 import socket
 from contextlib import ExitStack, closing, suppress
 from typing import TYPE_CHECKING, Annotated
@@ -56,7 +55,6 @@ def serve_until_signal(
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     # Uvicorn raises the signal again once it has stopped, and the host must still be closed.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), closing(host), ExitStack() as running:
         host.start()
         server = Server(host, kit, listener, access)

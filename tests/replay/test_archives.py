@@ -133,6 +133,19 @@ write_tables(parts(), pathlib.Path({str(tmp_path)!r}))
     assert all(path.suffix == ".csv" for path in tmp_path.iterdir())
 
 
+def test_a_command_that_is_told_to_stop_leaves_no_drafts(archive, tmp_path):
+    stopped = f"""
+import os
+from oxywatch.cli.main import main
+from oxywatch.replay import batch
+batch._cores = lambda: os.kill(os.getpid(), {int(signal.SIGTERM)})
+main()
+"""
+    command = [sys.executable, "-c", stopped, "score", archive, "--out", tmp_path / "tables"]
+    assert subprocess.run(command, capture_output=True, check=False).returncode == 130
+    assert not list(tmp_path.glob("tables/*"))
+
+
 def test_an_interrupt_while_results_take_their_places_does_not_mix_two_runs(tmp_path, monkeypatch):
     def copymode(final, draft, interrupts=[False, True]):  # noqa: B006
         if interrupts and interrupts.pop(0):
