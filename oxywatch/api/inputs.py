@@ -20,7 +20,7 @@ from oxywatch.formats.catalogue import recordings_in
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.options import ReadOptions
 from oxywatch.formats.spreadsheet.column_map import ColumnMap
-from oxywatch.formats.spreadsheet.reader import read_rows
+from oxywatch.formats.spreadsheet.reader import read_rows, read_sheets
 from oxywatch.monitor.events import MAX_NAME
 from oxywatch.replay.drafts import refuse_to_overwrite
 from oxywatch.replay.recording import Recording, gather
@@ -79,10 +79,12 @@ def _inputs(data: Data, options: ReadOptions) -> Iterator[Input]:
         else:
             raise InputError(f"give DataFrames, paths or events, not {type(item).__name__}")
     yield from map(Input.of_file, paths)
-    for number, frame in enumerate(frames, 1):
-        yield Input(
-            f"{FRAME} {number}" if len(frames) > 1 else FRAME, FRAME, partial(_frame, frame)
-        )
+    numbered = {f"{FRAME} {number}": frame for number, frame in enumerate(frames, 1)}
+    if len(frames) > 1 and not (options.patient or options.offsets_s):
+        yield Input("frames", FRAME, partial(_frames, numbered))
+    else:
+        for name, frame in numbered.items():
+            yield Input(name if len(frames) > 1 else FRAME, FRAME, partial(_frame, frame))
     if events:
         yield Input("events", "events", partial(_events, events))
 
@@ -91,6 +93,12 @@ def _frame(frame: object, options: ReadOptions, intake: FileIntake) -> None:
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"it is a {type(frame).__name__}, among DataFrames")
     read_rows(rows_of(frame, ColumnMap(options)), options, intake)
+
+
+def _frames(frames: Mapping[str, pd.DataFrame], options: ReadOptions, intake: FileIntake) -> None:
+    """Like tabs, they may be one child's pump and gases, or an operation apiece."""
+    names = ColumnMap(options)
+    read_sheets({name: rows_of(frame, names) for name, frame in frames.items()}, options, intake)
 
 
 def _events(events: list[Mapping[str, Any]], _: ReadOptions, intake: FileIntake) -> None:

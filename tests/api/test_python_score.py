@@ -189,3 +189,16 @@ def test_the_tables_never_replace_an_input(tmp_path):
     with pytest.raises(oxywatch.InputError, match="would be overwritten"):
         oxywatch.score([path], out=tmp_path)
     assert len(pd.read_csv(path).columns) == len(wide().columns)
+
+
+def test_a_list_of_dataframes_is_one_child_only_where_it_can_be():
+    one = wide().drop(columns="patient")
+    gases = pd.DataFrame({"time": TIMES[:1], "lactate_mmol_l": 2})
+    halved = one.assign(**{"Flow index": one["Flow index"] / 2})
+    minutes = oxywatch.score([one, halved]).minutes
+
+    assert oxywatch.score([one, gases]).patients == ["frame"]
+    assert oxywatch.score([one[:5], one[5:]]).patients == ["frame"]
+    assert minutes.groupby("patient")["ci_l_min_m2"].max().to_dict() == {
+        "frame 1": 2.7, "frame 2": 1.35,
+    }  # fmt: skip

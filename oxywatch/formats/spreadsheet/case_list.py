@@ -18,12 +18,23 @@ from oxywatch.formats.vocabulary.names import key
 from oxywatch.monitor.signals import SIGNALS
 
 _FACTS = {name: name for name in (*SIZES, "sex", "circulation")} | {"born": "age_days"}
-_OF_A_MOMENT = {*SIGNALS, "phase", "comment", "site", "received"} - _FACTS.keys()
+_OF_A_MOMENT = {*SIGNALS, "phase", "comment", "site", "received", "elapsed"} - _FACTS.keys()
+_OF_A_RUN = re.compile(r"(?i)bypass|cpb|pump")
 _NUMBERED = re.compile(rf"^(?:{CASE_WORDS})?0*(?=\d+$)")
 
 
 def is_case_list(table: Sheet) -> bool:
-    return not time_columns(table) and any(map(table.column, _FACTS))
+    return gives_durations(table) or (not time_columns(table) and any(map(table.column, _FACTS)))
+
+
+def gives_durations(table: Sheet) -> bool:
+    """With one row for each case, "Bypass time" is how long it took, and times nothing."""
+    clocks, cases = time_columns(table), table.column("patient") or table.column("record_number")
+    if not (cases and any(c.name == "elapsed" and _OF_A_RUN.search(c.label) for c in clocks)):
+        return False
+    return bool(
+        1 < len(set(cases.cells.distinct) - {""}) == cases.cells.filled.sum() > len(table.lines) / 2
+    )
 
 
 def at_their_starts(table: Sheet, cases: Sequence[Tab], intake: FileIntake) -> Tab:

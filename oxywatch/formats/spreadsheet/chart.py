@@ -50,7 +50,8 @@ class TimedSheet:
         self._reject_other_specimens()
         self._samples = SampleRows(table, self._placed, self._patients, intake)
 
-    def add(self, measures: Sequence[Measure]) -> None:
+    def add(self, measures: Sequence[Measure], starts_ms: Column) -> None:
+        """`starts_ms` has when each row's stay began."""
         measures = [m.only(self._owner[m.rows] >= 0) for m in measures]
         measures = [measure for measure in measures if len(measure.rows)]
         words = {r: words_in(self._table, r, self._owner, self._intake) for r in WORD_ROLES}
@@ -65,7 +66,7 @@ class TimedSheet:
             kind, field = ("mark", "what") if what in MARKS else ("phase", "phase")
             self._add_event(kind, self._placed.instant(row), {field: what}, row)
         measures = self._without_indices(list(best_of(measures, self._placed, self._intake)))
-        self._add_changes(measures, words)
+        self._add_changes(measures, words, starts_ms)
         measures = [m for m in measures if "case" not in SIGNALS[m.name].events]
         self._add_gases(self._add_samples(measures, words["site"], pump), words)
 
@@ -93,24 +94,22 @@ class TimedSheet:
             self._samples.add_cardiac_index(index.only(alone & (index.values > 0)))
         return [m for m in measures if m.meaning.origin != MEASURED and len(m.rows)]
 
-    def _add_changes(self, measures: Sequence[Measure], words: Mapping[str, Words]) -> None:
-        """Adds a case or a phase whenever a value differs from the one before it."""
+    def _add_changes(
+        self, measures: Sequence[Measure], words: Mapping[str, Words], starts_ms: Column
+    ) -> None:
+        """Adds a case or a phase whenever a value differs from the one before it in its stay."""
         sizes = (m for m in measures if "case" in SIGNALS[m.name].events)
         facts = [(m.name, m.label, m.rows, m.values) for m in sizes]
         for role in ("circulation", "sex", "bed", "phase"):
             rows = words[role].rows
             facts.append((role, role, rows, words[role].codes[rows].astype(np.float64)))
         cases: dict[tuple[int, int], dict[str, Any]] = defaultdict(dict)
-        starts_ms = np.full(len(self._patients) + 1, np.iinfo(np.int64).max)
-        np.minimum.at(starts_ms, self._owner, self._time_ms)
         carried = self._table.findings.carried
-        for patient, start_ms in zip(self._patients, starts_ms.tolist(), strict=False):
-            carried["start", patient] = min(start_ms, carried.get(("start", patient), start_ms))
         for name, label, rows, values in facts:
             order = np.lexsort((values, self._time_ms[rows], self._owner[rows]))
             rows, values = rows[order], values[order]
-            changes = (np.diff(self._owner[rows], prepend=-1) != 0) | (
-                np.diff(values, prepend=0) != 0
+            changes = np.diff([self._owner[rows], starts_ms[rows], values], prepend=np.nan).any(
+                axis=0
             )
             for row, written in zip(rows[changes].tolist(), values[changes].tolist(), strict=True):
                 owner, time_ms = self._placed.instant(row)
@@ -118,17 +117,16 @@ class TimedSheet:
                     self._patients[owner],
                     words[name].get(row) if name in words else written,
                 )
-                before = carried.get(("fact", label, patient))
-                carried["fact", label, patient] = value
+                start_ms = int(starts_ms[row])
+                before = carried.get(("fact", label, patient, start_ms))
+                carried["fact", label, patient, start_ms] = value
                 if value == before:
                     continue
                 if name == "phase":
                     self._add_event("phase", (owner, time_ms), {name: value}, row)
                 else:
                     # What is first said of a patient holds from the start.
-                    cases[owner, carried["start", patient] if before is None else time_ms][name] = (
-                        value
-                    )
+                    cases[owner, start_ms if before is None else time_ms][name] = value
         for instant, fields in cases.items():
             self._add_event("case", instant, fields)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -24,6 +24,8 @@ from oxywatch.monitor.numerals import parse_number, without_point_zero
 from oxywatch.monitor.times import Integers, rfc3339
 from oxywatch.monitor.validation import quoted
 
+_Stay = tuple[str, int]
+"""A patient, and when it began."""
 _MOST_VALUES = 3
 """Staff may hand over during a case. A column with more values than this is a series."""
 _IDENTIFYING = re.compile(
@@ -40,7 +42,7 @@ _OF_STAFF = re.compile(r"perfusionist|surgeon|an(a?)esthe|operator|staff")
 def add_stated_cases(
     table: Sheet,
     patients: Mapping[str, Integers],
-    time_ms: Column,
+    starts_ms: Column,
     names: ColumnMap,
     intake: FileIntake,
 ) -> None:
@@ -49,16 +51,18 @@ def add_stated_cases(
     in_columns = findings.gathered("filled", (s.name for s in table.series if s.cells.first))
     count = len(findings.gathered("patients", patients))
     fields = dict(_titled(table, in_columns, count, names, intake))
-    starts_ms = {
-        patient: int(np.nanmin(time_ms[rows]))
+    stays = [
+        (patient, int(start_ms))
         for patient, rows in patients.items()
-        if not np.isnan(time_ms[rows]).all() and findings.is_first(("stated", patient))
-    }
+        for start_ms in np.unique(starts_ms[rows]).tolist()
+        if start_ms == start_ms and findings.is_first(("stated", patient, start_ms))
+    ]
     ages = {}
     if "age_days" not in in_columns:
-        ages = dict(_ages(table, patients, count, starts_ms, names.options, intake))
-    for patient, start_ms in starts_ms.items():
-        if own := fields | ({"age_days": ages[patient]} if patient in ages else {}):
+        ages = dict(_ages(table, patients, count, stays, names.options, intake))
+    for stay in stays:
+        if own := fields | ({"age_days": ages[stay]} if stay in ages else {}):
+            patient, start_ms = stay
             case = {"type": "case", "patient": patient, "time": rfc3339(start_ms), **own}
             intake.add(case, intake.source, None)
 
@@ -101,12 +105,14 @@ def _word(cell: str) -> str:
     return key(cell) if cell[:1].isalpha() else cell
 
 
+def names_staff(label: str) -> bool:
+    return bool(_OF_STAFF.search(key(label)))
+
+
 def _is_for_grouping(label: str, cell: str = "") -> bool:
     name = key(label.replace("#", " number"))
     whole_part = cell.partition(".")[0]
-    return bool(_OF_STAFF.search(name)) or not (
-        _IDENTIFYING.search(name) or _SERIAL.search(whole_part)
-    )
+    return names_staff(label) or not (_IDENTIFYING.search(name) or _SERIAL.search(whole_part))
 
 
 def _titled(
@@ -117,7 +123,7 @@ def _titled(
         name, label = statement.meaning.name, quoted(statement.label)
         if name in in_columns or name not in (*SIZES, "sex", "circulation"):
             continue
-        value = _size(statement) if name in SIZES else names.choice(name, statement.cell)
+        value = size_in(statement) if name in SIZES else names.choice(name, statement.cell)
         if value is None or patients > 1:
             needs = "a plain number and its unit" if name in SIZES else "a word that is known"
             intake.note(
@@ -129,7 +135,7 @@ def _titled(
     yield from given.items()
 
 
-def _size(statement: Statement) -> float | None:
+def size_in(statement: Statement) -> float | None:
     _, meaning, cell, following = statement
     # The comma in 3,2 kg may have been taken to separate cells.
     if following[:1].isdigit():
@@ -149,15 +155,15 @@ def _ages(
     table: Sheet,
     patients: Mapping[str, Integers],
     count: int,
-    starts_ms: Mapping[str, int],
+    stays: Sequence[_Stay],
     options: ReadOptions,
     intake: FileIntake,
-) -> Iterator[tuple[str, int]]:
-    """In days, when each record starts. The date of birth itself is never kept."""
+) -> Iterator[tuple[_Stay, int]]:
+    """In days, when each stay starts. The date of birth itself is never kept."""
     if column := table.column("born"):
-        cells = {p: column.cells.at(patients[p]).first for p in starts_ms}
+        cells = {p: column.cells.at(patients[p]).first for p, _ in stays}
     else:
-        cells = dict.fromkeys(starts_ms, table.stated("born") if count == 1 else "")
+        cells = {p: table.stated("born") if count == 1 else "" for p, _ in stays}
     if not any(cells.values()):
         return
     try:
@@ -165,10 +171,11 @@ def _ages(
     except InputError:
         intake.note("a date of birth was not used: it needs --day-order dmy or --day-order mdy")
         return
-    for patient, cell in cells.items():
-        start = datetime.fromtimestamp(starts_ms[patient] / 1000, zone(options.timezone or "UTC"))
-        if cell in born and born[cell] <= start.date() and not is_undated(starts_ms[patient]):
-            yield patient, (start.date() - born[cell]).days
+    for patient, start_ms in stays:
+        cell = cells[patient]
+        start = datetime.fromtimestamp(start_ms / 1000, zone(options.timezone or "UTC"))
+        if cell in born and born[cell] <= start.date() and not is_undated(start_ms):
+            yield (patient, start_ms), (start.date() - born[cell]).days
         elif cell:
             intake.note(
                 "a date of birth was not used: it must be readable, and before a dated record"

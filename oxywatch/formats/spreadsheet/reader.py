@@ -14,15 +14,16 @@ from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.grids import Cells, grid_of
 from oxywatch.formats.files.options import ReadOptions
 from oxywatch.formats.files.patient_choice import chosen
-from oxywatch.formats.spreadsheet.case_list import at_their_starts, is_case_list
+from oxywatch.formats.spreadsheet.case_list import at_their_starts, gives_durations, is_case_list
 from oxywatch.formats.spreadsheet.chart import TimedSheet
 from oxywatch.formats.spreadsheet.column_map import ColumnMap
 from oxywatch.formats.spreadsheet.comments import said_in
-from oxywatch.formats.spreadsheet.details import add_details, add_stated_cases
+from oxywatch.formats.spreadsheet.details import add_details, add_stated_cases, names_staff
 from oxywatch.formats.spreadsheet.event_rows import add_event_rows
+from oxywatch.formats.spreadsheet.flow_per_kg import with_whole_flows
 from oxywatch.formats.spreadsheet.layout import Sheet, laid_out
 from oxywatch.formats.spreadsheet.look_alikes import refuse_airway_as_artery
-from oxywatch.formats.spreadsheet.measures import read_numbers, to_measures
+from oxywatch.formats.spreadsheet.measures import read_numbers
 from oxywatch.formats.spreadsheet.parts import Part, is_large, regrouped, survey
 from oxywatch.formats.spreadsheet.pump_time import look_ahead
 from oxywatch.formats.spreadsheet.roster import NOBODY, Roster, reject_ownerless
@@ -30,6 +31,7 @@ from oxywatch.formats.spreadsheet.row_times import (
     read_row_times,
     time_columns,
 )
+from oxywatch.formats.spreadsheet.stays import stay_starts_ms
 from oxywatch.formats.spreadsheet.tabs import Tab, case_names, hold_several_cases
 from oxywatch.formats.spreadsheet.whole_table import (
     WholeTable,
@@ -56,6 +58,16 @@ def read_rows(rows: Sequence[Cells], options: ReadOptions, intake: FileIntake) -
     """A table that is no file, such as a DataFrame, with its header."""
     names = ColumnMap(options)
     _add_tables(_tables_of(rows, names, intake), names, intake)
+
+
+def read_sheets(
+    sheets: Mapping[str, Sequence[Cells]], options: ReadOptions, intake: FileIntake
+) -> None:
+    """Several such tables, as if they were a workbook's tabs."""
+    names = ColumnMap(options)
+    score = partial(header_score, names)
+    grids = [replace(grid_of(rows, score), sheet=name) for name, rows in sheets.items()]
+    _add_tables(tables_in(grids, names, intake), names, intake)
 
 
 def place_rows(rows: Sequence[Cells], options: ReadOptions, intake: FileIntake) -> Tab:
@@ -202,6 +214,8 @@ def _fault(table: Sheet) -> str:
         return "it has a header and no rows"
     if not time_columns(table):
         return f"found no times among {labels}; {_DRAFT}"
+    if gives_durations(table):
+        return "it has one row for each case, so is no chart; a report joins it by --attributes"
     comments = (cell for s in table.series if s.name == "comment" for cell in s.cells.distinct)
     measured = any(series.name in (*SIGNALS, "phase") for series in table.series)
     if not measured and not any(map(said_in, comments)):
@@ -264,14 +278,16 @@ def _add(tab: Tab, names: ColumnMap, intake: FileIntake) -> None:
     refuse_airway_as_artery(table)
     numbers = read_numbers(table, options, intake)
     chart = TimedSheet(table, patients, time_ms, received_ms, names, intake)
-    chart.add(to_measures(numbers, table, intake))
-    add_stated_cases(table, patients, time_ms, names, intake)
+    starts_ms = stay_starts_ms(patients, time_ms, table.findings)
+    chart.add(with_whole_flows(numbers, table, intake), starts_ms)
+    add_stated_cases(table, patients, starts_ms, names, intake)
     add_details(table, patients, intake)
 
     roles = ("received", "born", *(("parameter", "value", "unit", "flag") * bool(table.parameters)))
     owners = (table.column("patient") or table.column("record_number")) if tab.named else None
     used = [owners, *time_columns(table), *map(table.column, roles), *(n.series for n in numbers)]
     labels = {series.label for series in used if series}
+    labels |= {column.label for column in table.columns if names_staff(column.label)}
     for what, group in (("columns", table.columns), ("parameters", table.parameters)):
         for series in group:
             if series.label not in labels and series.name not in (*WORD_ROLES, "comment", "ignore"):

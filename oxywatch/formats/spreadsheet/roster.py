@@ -1,5 +1,6 @@
 """Whose each row of a table is."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import cache
 
@@ -18,6 +19,11 @@ from oxywatch.monitor.times import Integers
 from oxywatch.settings import load_settings
 
 NOBODY = -1
+_OF_CASES = re.compile(
+    r"id|(patient|case|subject|study|encounter|visit|admission|episode|stay|icustay|hadm|op|"
+    r"operation|participant|child|infant|pt|record)(id|no|nr|number|code|ref)?"
+)
+_ROWS_OF_A_CASE = 3
 
 
 class Roster:
@@ -98,7 +104,18 @@ def _patient_column(table: WholeTable) -> tuple[int, Callable[[str], str]] | Non
                 f"{label!r} shows several patients, but names stay out of events; add a "
                 'column `patient` of pseudonyms, or map it to "patient" or "ignore" with --map'
             )
+        if not meaning.name and _OF_CASES.fullmatch(key(label)) and _groups_rows(table, at):
+            raise InputError(
+                f"{label!r} may tell patients apart; call it `patient`, or map it to "
+                '"patient", "record_number" or "ignore" with --map'
+            )
     return None
+
+
+def _groups_rows(table: WholeTable, at: int) -> bool:
+    """Unlike a number that each row has for itself."""
+    cells = next(table.blocks()).column(at) if _holds_several(table, at) else None
+    return cells is not None and _ROWS_OF_A_CASE * len(cells.distinct) <= cells.filled.sum()
 
 
 def _holds_several(table: WholeTable, at: int) -> bool:

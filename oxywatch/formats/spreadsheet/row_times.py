@@ -18,6 +18,12 @@ from oxywatch.formats.files.texts import Texts
 from oxywatch.formats.spreadsheet.dates import day_order_of, with_titled_date
 from oxywatch.formats.spreadsheet.layout import Series, Sheet
 from oxywatch.formats.spreadsheet.roster import NOBODY, filled_down
+from oxywatch.formats.spreadsheet.written_times import (
+    clock_spelling,
+    misdated,
+    past_midnight,
+    with_colons,
+)
 from oxywatch.formats.vocabulary.names import key, track_of
 from oxywatch.formats.vocabulary.units import known_as
 from oxywatch.models.oxygen import Column
@@ -60,8 +66,10 @@ def _as_clock(cell: str) -> str:
     return str(timedelta(seconds=min(round(float(cell.replace(",", ".")) * 86_400), 86_399)))
 
 
-def _without_day_zero(clock: Series) -> Texts:
-    """Excel gives a time of day one of these dates."""
+def _spelt_out(table: Sheet, clock: Series) -> Texts:
+    """With a colon in each time of day, and without the date that Excel may give it."""
+    if spelling := table.findings.settled(("clock", clock.label), lambda: clock_spelling(clock)):
+        return with_colons(clock.cells, spelling)
     if not clock.cells.any_starts_with(*_EXCEL_DAYS_ZERO):
         return clock.cells
     return clock.cells.replaced(f"^({'|'.join(_EXCEL_DAYS_ZERO)})", "")
@@ -80,15 +88,6 @@ def _carried_down(cells: Texts, table: Sheet, patients: Mapping[str, Integers]) 
     return cells.at(sources)
 
 
-def _past_midnight(stamps: Stamps, dates: Texts, patients: Mapping[str, Integers]) -> None:
-    """Moves on a date that was carried down, wherever the clock has since come round."""
-    written = dates.filled
-    for rows in () if written.all() else patients.values():
-        timed = rows[~np.isnan(stamps.clock_ms[rows])]
-        turns = (np.diff(stamps.clock_ms[timed], prepend=0) < -DAY_MS / 2).cumsum()
-        stamps.day_ms[timed] += DAY_MS * (turns - np.maximum.accumulate(turns * written[timed]))
-
-
 def time_columns(table: Sheet) -> list[Series]:
     """The column that gives times, after the one that gives their dates if that is separate."""
     labels = table.findings.settled("times", lambda: [c.label for c in _time_columns(table)])
@@ -99,7 +98,7 @@ def _time_columns(table: Sheet) -> list[Series]:
     day = table.column("date")
     clocks = [c for c in table.columns if c.name == "time" and c.cells.first]
     if clock := max(clocks, key=lambda column: column.cells.lengths.max(), default=None):
-        undated = day and _without_day_zero(clock).matching(r"^\d\d?:\d\d").any()
+        undated = day and _spelt_out(table, clock).matching(r"^\d\d?:\d\d").any()
         return [day, clock] if day and (undated or _holds_shares(day, clock)) else [clock]
     elapsed = table.column("elapsed")
     if day and any(":" in _MIDNIGHT.sub("", cell) for cell in day.cells.distinct):
@@ -117,7 +116,7 @@ def read_row_times(
     """NaN for a row that was rejected."""
     *days, clock = columns
     options = _with_hints(options, columns)
-    findings, texts = table.findings, _without_day_zero(clock)
+    findings, texts = table.findings, _spelt_out(table, clock)
     if table.parameters and clock.name != "received":
         texts = _carried_down(texts, table, patients)
     first = findings.settled(("first time", clock.label), lambda: texts.first)
@@ -134,7 +133,7 @@ def read_row_times(
     with_others = partial(findings.gathered, ("days", clock.label))
     stamps = parse_stamps(texts, options, day_order_of(table, intake), with_others)
     if days:
-        _past_midnight(stamps, days[0].cells, patients)
+        findings.needs_whole_stays |= past_midnight(stamps, days[0].cells.filled, patients)
     no_clock, no_day = findings.settled(
         ("stamps", clock.label),
         lambda: (np.isnan(stamps.clock_ms).all(), np.isnan(stamps.day_ms).all()),
@@ -156,6 +155,9 @@ def read_row_times(
             own = Stamps(*(part[rows] for part in stamps))
             time_ms[rows] = place(own, options, intake, table.lines[rows])
     if not table.parameters:
+        wrong = misdated(time_ms, patients)
+        _reject(table, wrong, "its date is not that of the rows on both sides", intake)
+        time_ms[wrong] = np.nan
         _note_jump(table, time_ms, patients, intake)
     untimely = (time_ms < EARLIEST_MS) | (time_ms > LATEST_MS)
     _reject(table, untimely, "time is outside the years 1900 to 9000", intake)
@@ -173,7 +175,7 @@ def _note_jump(
         back = np.flatnonzero(steps_ms < 0)
         if 0 < 3 * len(back) <= np.count_nonzero(steps_ms > 0):
             intake.note(
-                f"its times step back by {-steps_ms[back[0]] / 1000:g} s on line "
+                f"its times step back by {-steps_ms[back[0]] / 1000:.10g} s on line "
                 f"{table.lines[timed[back[0] + 1]]}, and were taken as written; if the clock "
                 "jumped, split the file there and give --offset",
                 topic,

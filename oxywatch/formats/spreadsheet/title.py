@@ -14,6 +14,7 @@ _NUMERIC = (*SIZES, "date", "born")
 _STATED = (*_NUMERIC, "sex", "circulation", "bed", "patient", "record_number", "patient_name")
 _BREAKS = re.compile(r"[;|\n]|\s{2,}|, (?=[^\W\d])| [-–—] ")
 _COLON = re.compile(r"(?<!\d):|:(?!\d)|=")
+_HT = re.compile(r"(?i)^ht\b")
 _LONGEST_CELL = 300
 _LABEL_WORDS = 4
 
@@ -42,11 +43,13 @@ def statements(title: Sequence[Cells]) -> list[Statement]:
             found += [Statement(label.rstrip(": "), _meaning(label), cell) for label, cell in pairs]
         else:
             found += _paired([token for cell in row for token in _tokens(cell[:_LONGEST_CELL])])
-    return [statement for statement in found if not is_missing(statement.cell)]
+    # "NA" may be someone's initials, which only the other cases can show.
+    return [s for s in found if not is_missing(s.cell) or (s.cell.isalpha() and not s.meaning.name)]
 
 
 def _meaning(label: str) -> Heading:
-    meaning = meaning_of(label.rstrip(": "))
+    # Over a column, "Ht" may be the haematocrit. Here it needs a unit of length to be used.
+    meaning = meaning_of(_HT.sub("height", label.rstrip(": ")))
     return meaning if meaning and meaning.name in _STATED else Heading("")
 
 

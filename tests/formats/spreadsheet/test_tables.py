@@ -149,7 +149,7 @@ def test_parquet_keeps_its_time_zone(tmp_path):
         (timed("Hb", 9.5), '--unit "Hb=g/dL" or --unit "Hb=mmol/L"'),
         (timed("PaO2", 40), '--unit "PaO2=mmHg" or --unit "PaO2=kPa"'),
         (timed("Weight,Age,HR", "7,6,100"), '--unit "Age=months"'),
-        (timed("Flow (mL/kg/min)", 150), "no unit of Pump flow"),
+        (timed("Flow (rpm)", 150), "no unit of Pump flow"),
         (timed("Flow (mL/min)", '"1,250"'), "--decimal"),
         (timed("Name,HR", "A,100", "B,100"), "several patients"),
         (at_times("2027-01-04 08:00"), "--timezone"),
