@@ -5,7 +5,7 @@ import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated
+from typing import Annotated, cast
 
 import msgspec
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
@@ -17,6 +17,7 @@ from oxywatch.dashboards.bedside.beds import Bed
 from oxywatch.dashboards.bedside.board import Board, Follower, Ward
 from oxywatch.dashboards.bedside.legend import Legend, legend
 from oxywatch.dashboards.bedside.replays import SPEED, Viewing
+from oxywatch.dashboards.bedside.sources import Rows
 from oxywatch.dashboards.bedside.stay import Stay, read_stay
 from oxywatch.errors import InputError
 from oxywatch.models.garix.whatif import Plan
@@ -102,7 +103,10 @@ def page_api(host: Host, kit: Kit, stopping: threading.Event) -> APIRouter:
     def get_stay(patient: str, viewed: Annotated[_Viewed, found]) -> Response:
         """One patient's whole history."""
         viewed.bed(patient)
-        return _json(read_stay(viewed.board.host.rows, viewed.run, patient))
+        rows = viewed.board.host.rows
+        if viewed.board is board and patient not in rows.patients(viewed.run):
+            rows = cast(Rows, host.past)  # On Kafka, the server itself has only the trail.
+        return _json(read_stay(rows, viewed.run, patient))
 
     @api.get("/what-if")
     def get_what_if(

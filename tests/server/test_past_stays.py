@@ -10,6 +10,9 @@ from fastapi.testclient import TestClient
 from oxywatch.dashboards.bedside.replays import Viewing
 from oxywatch.errors import InputError
 from oxywatch.server.app import create_app
+from oxywatch.streams.embedded.backup import back_up
+from oxywatch.streams.embedded.database import FILE_NAME
+from oxywatch.streams.embedded.past import EmbeddedPast
 from tests.server.access.sites import MARK, Site
 from tests.stories import GAS, event, infant, kit, phase, pump, vitals
 from tests.streams.embedded.clocked import Clocked
@@ -154,3 +157,16 @@ def test_a_replay_that_is_open_loses_a_stay_once_it_is_forgotten(unit, monkeypat
     client.get("/api/updates", params=REPLAY | {"speed": 0})
 
     assert shown_beds == [["p1"], []]
+
+
+def test_a_stay_that_has_left_the_ward_is_read_whole_from_where_it_is_kept(unit, tmp_path):
+    """As on Kafka, where a server holds only its trail."""
+    unit.send(infant(), vitals(0, 3))
+    client, query = client_of(unit.host), {"patient": "p1"}
+    whole = client.get("/api/stay", params=query).json()
+    back_up(unit.host.database.folder, tmp_path / "kept" / FILE_NAME)
+    unit.host.past = EmbeddedPast(tmp_path / "kept")
+    unit.host.rows.shelve_trail("live", "p1")
+
+    assert whole["series"]
+    assert client.get("/api/stay", params=query).json() == whole
