@@ -85,8 +85,9 @@ def _tables_of(rows: Sequence[Cells], names: ColumnMap, intake: FileIntake) -> l
 
 def _add_tables(tables: Sequence[WholeTable], names: ColumnMap, intake: FileIntake) -> None:
     # Whose a tab is shows only beside the other tabs, so several are held together.
-    if len(tables) == 1 and is_large(tables[0]):
-        _add_in_parts(tables[0], intake)
+    if any(map(is_large, tables)) and (len(tables) == 1 or _need_no_comparing(tables)):
+        for table in tables:
+            _add_in_parts(table, intake)
     else:
         _add_tabs([_entire(table, intake) for table in tables], names, intake)
     labels = [
@@ -94,6 +95,15 @@ def _add_tables(tables: Sequence[WholeTable], names: ColumnMap, intake: FileInta
     ]
     if absent := names.absent(labels):
         intake.note(f"in the map but not in the file: {', '.join(map(quoted, absent))}")
+
+
+def _need_no_comparing(tables: Sequence[WholeTable]) -> bool:
+    """Whether they are one text's under one title, and each names its patients or none does."""
+    if not all(table.grid.separator and table.title == tables[0].title for table in tables):
+        return False
+    roles = ("patient", "record_number", "patient_name", "born")
+    named = [[table.position(role) is not None for role in roles] for table in tables]
+    return all(each[0] for each in named) or not any(map(any, named))
 
 
 def _entire(whole: WholeTable, intake: FileIntake) -> Sheet:

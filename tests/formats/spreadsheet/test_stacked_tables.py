@@ -7,7 +7,7 @@ import pytest
 
 from oxywatch.formats.files import blocks
 from oxywatch.formats.files.options import ReadOptions
-from oxywatch.formats.spreadsheet import parts
+from oxywatch.formats.spreadsheet import parts, reader
 from oxywatch.replay.event_files import to_events
 from oxywatch.replay.recording import load
 
@@ -63,8 +63,10 @@ def test_a_later_header_gives_the_columns_and_units_below_it(tmp_path, tables, r
 def test_so_it_does_wherever_a_large_file_is_cut(tmp_path, monkeypatch, cells):
     monkeypatch.setattr(blocks, "BLOCK_CELLS", cells)
     monkeypatch.setattr(parts, "PART_CELLS", 300)
+    monkeypatch.delattr(reader, "_entire")  # which holds a table in memory
+    lines = stacked(UNITS, OTHER_UNITS, rows=110) + stacked(FIRST, FIRST, WIDER)[-4:]
 
-    assert_all_alike(read(tmp_path, stacked(UNITS, OTHER_UNITS, rows=110)), 220)
+    assert_all_alike(read(tmp_path, lines), 223)
 
 
 def test_so_it_does_in_a_workbook(tmp_path):
