@@ -316,7 +316,10 @@ def _own_rejections(
             if "line" not in row:
                 around = set(patients)
             else:
-                above = int(lines.searchsorted(row["line"], side="right")) - 1
-                around = set(owners[max(above, 0) : int(lines.searchsorted(row["line"])) + 1])
+                at = int(lines.searchsorted(row["line"]))
+                is_row = at < len(lines) and lines[at] == row["line"]
+                # At either end too, only two rows can show that patients do not take turns.
+                above = max(min(at - 1, len(lines) - 2), 0)
+                around = {owners[at]} if is_row else set(owners[above : above + 2])
             if len(around) == 1 and (owner := around.pop()):
                 row |= {"run": LIVE, "patient": owner}

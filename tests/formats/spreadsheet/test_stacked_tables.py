@@ -144,3 +144,11 @@ def test_stray_quotation_marks_swallow_no_row_and_are_placed(tmp_path, rows, mar
         lines[at] = lines[at].replace(old, new)
 
     assert "the quotation mark on line 3 is never closed" in read(tmp_path, lines).failures[0]
+
+
+@pytest.mark.parametrize("at", [1, 7])
+def test_a_broken_row_at_either_end_is_nobodys_where_patients_take_turns(tmp_path, at):
+    lines = stacked(FIRST, rows=6)
+    lines.insert(at, "k7;2027-01-04T00:00:00Z;2,7;9;99;75")
+
+    assert [row.get("patient") for row in read(tmp_path, lines).rejected] == [None]
