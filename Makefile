@@ -71,5 +71,5 @@ reference: install
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --group dev \
 		--no-header --no-annotate pyproject.toml --output-file requirements.lock
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --group bench \
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --group bench \
 		--no-header --no-annotate pyproject.toml --output-file benchmarks/requirements.lock

@@ -8,7 +8,7 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 
-PARTS = ("score", "memory", "throughput", "delay", "year")
+PARTS = ("score", "memory", "throughput", "delay", "year", "sweep")
 
 
 def main() -> None:
@@ -17,6 +17,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--scale", type=float, default=1, help="of the inputs; 0.1 for a trial")
     parser.add_argument("--days", type=int, default=28, help="of `year`; 365 for a whole one")
+    parser.add_argument("--jobs", help="of `sweep`, as a regular expression for their names")
     asked = parser.parse_args()
 
     # Before any library is imported, and so for every process of every system alike.
@@ -27,6 +28,7 @@ def main() -> None:
     from benchmarks.figures import Report
     from benchmarks.offline import measure_memory, measure_score
     from benchmarks.rig import private_servers
+    from benchmarks.sweep import measure_sweep
     from benchmarks.throughput import measure_throughput
     from benchmarks.year import measure_year
 
@@ -47,6 +49,8 @@ def main() -> None:
                 measure_memory(report, days=10)
             elif part == "year":
                 measure_year(report, here, asked.repeats, asked.days)
+            elif part == "sweep":
+                measure_sweep(report, here, asked.jobs)
             else:
                 measure = measure_throughput if part == "throughput" else measure_delay
                 with private_servers(here) as servers:
