@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from oxywatch.formats.files.grids import Cells, text_of
+from oxywatch.formats.files.grids import Cells
+from oxywatch.formats.files.typed_cells import text_of
 from oxywatch.formats.spreadsheet.column_map import ColumnMap
 
 Labelled = list[tuple[str, "pd.Series[Any]"]]

@@ -1,11 +1,10 @@
 """Finds the table in a text file, a workbook or a Parquet file, and gives its cells as text."""
 
-import datetime
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
@@ -14,6 +13,7 @@ import numpy as np
 
 from oxywatch.errors import InputError, NoRoomError
 from oxywatch.formats.files.blocks import (
+    BLOCK_CELLS,
     HEAD_LINES,
     Block,
     next_line,
@@ -24,12 +24,12 @@ from oxywatch.formats.files.blocks import (
 from oxywatch.formats.files.blocks import Cells as Cells
 from oxywatch.formats.files.headers import Headers, Stacking
 from oxywatch.formats.files.spill import Kept, Spill
+from oxywatch.formats.files.typed_cells import block_of, text_of
 from oxywatch.monitor.times import Integers
 
 MAX_CELLS = 100_000_000
 """Of a table that must be held whole."""
 _SEPARATORS = ",;\t|"
-_PARQUET_ROWS = 20_000
 _ONE_TABLE = Stacking()
 
 HeaderScore = Callable[[Cells], int]
@@ -113,6 +113,8 @@ def _text(
     top = [line.removeprefix("\ufeff") for line in islice(lines, HEAD_LINES)]
     if any("\0" in line for line in top):
         raise UnicodeError("NUL characters")
+
+    score = cache(score)  # The same rows decide the separator, and then the header.
 
     def best_score(separator: str) -> int:
         return max((score(split_line(line, separator)) for line in top), default=0)
@@ -221,27 +223,17 @@ def _parquet(path: Path, score: HeaderScore, report: Report) -> list[Grid]:
     import pyarrow
     from pyarrow import parquet
 
-    def rows(file: Any) -> Iterator[Cells]:
-        yield tuple(file.schema_arrow.names)
-        for batch in file.iter_batches(_PARQUET_ROWS):
-            columns = [map(text_of, column.to_pylist()) for column in batch.columns]
-            yield from zip(*columns, strict=True)
+    def blocks(file: Any) -> Iterator[Block]:
+        names, line = file.schema_arrow.names, 2
+        head = [Block.of([1], [names])]
+        for batch in file.iter_batches(max(BLOCK_CELLS // (len(names) + 1), HEAD_LINES)):
+            yield Block.joined([*head, block_of(batch, line)])
+            head, line = [], line + len(batch)
+        yield from head
 
     try:
         with parquet.ParquetFile(path) as file:
             count = file.metadata.num_rows + 1
-            blocks = row_blocks(enumerate(rows(file), 1))
-            return _grids(blocks, score, _ONE_TABLE, lambda line: report(line / count), Spill())
+            return _grids(blocks(file), score, _ONE_TABLE, lambda n: report(n / count), Spill())
     except (pyarrow.ArrowException, OverflowError) as error:
         raise InputError(f"not readable as Parquet: {error}") from error
-
-
-def text_of(value: object) -> str:
-    if value is None:
-        return ""
-    if isinstance(value, float):
-        return f"{value:.15g}"
-    if isinstance(value, datetime.timedelta):
-        minutes, ms = divmod(round(value.total_seconds() * 1000), 60_000)
-        return f"{minutes // 60}:{minutes % 60:02}:{ms / 1000:06.3f}"
-    return str(value).strip()
