@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from oxywatch.errors import InputError
@@ -24,6 +25,8 @@ _RADIOMETER_ORIGINS = ("M", "C", "I", "E")
 """Measured, calculated, entered and estimated."""
 _RADIOMETER_DEFAULT = "D"
 """A value that nobody entered."""
+_NAMING = (3, 4, 17, 18, 20)
+"""The fields of the code, channel, method, device and site."""
 _WAVEFORMS = ("NA", "MA", "CD", "ED")
 _NUMBERED = re.compile(r"(?<![Oo_])\d$")
 """Neither rSO2 nor a reference name is."""
@@ -70,7 +73,7 @@ def observations(
     repeats: Counter[tuple[Label, str]] = Counter()
     results = []
     for obx in rows:
-        label, time = _label(obx, from_mindray), stated_time(obx.get(14))
+        label, time = _label(obx.as_sent(*_NAMING), from_mindray), stated_time(obx.get(14))
         repeats[label, time] += 1
         if (count := repeats[label, time]) > 1:
             label = label._replace(channel=f"{label.channel}#{count}")
@@ -108,8 +111,13 @@ def _codes(parts: list[str]) -> Iterator[SentCode]:
             yield SentCode(code or text, system, text)
 
 
-def _label(obx: Segment, from_mindray: bool) -> Label:
-    codes, channel = tuple(_codes(obx.parts(3))), "^".join(obx.parts(4))
+@lru_cache(maxsize=4096)
+def _label(naming: tuple[str, ...], from_mindray: bool) -> Label:
+    """`naming` is an OBX's `_NAMING` fields as sent, which a monitor repeats in every message."""
+    separators, *texts = naming
+    obx = Segment(separators, ["OBX", *texts])
+    code_at, channel_at, method_at, device_at, site_at = range(1, len(naming))
+    codes, channel = tuple(_codes(obx.parts(code_at))), "^".join(obx.parts(channel_at))
     if len(codes) == 1 and not codes[0].system:
         code, _, text = codes[0]
         short = code.isdecimal() and len(code) <= 4
@@ -117,12 +125,12 @@ def _label(obx: Segment, from_mindray: bool) -> Label:
             codes = (SentCode(code, "PDS", text),)
         elif text in _RADIOMETER_ORIGINS:
             codes = (SentCode(code, "Radiometer"),)
-    site, method = (tuple(filter(None, obx.parts(number)[:2])) for number in (20, 17))
+    site, method = (tuple(filter(None, obx.parts(at)[:2])) for at in (site_at, method_at))
     if channel in ("", "0"):
         channel = next((code.text for code in codes if _numbers_a_probe(code)), "")
     elif channel[0].isalpha():  # such as "Skin" or "Left"
         method += (channel,)
-    return Label(codes, channel, site, method, "" if channel else obx.get(18))
+    return Label(codes, channel, site, method, "" if channel else obx.get(device_at))
 
 
 def _numbers_a_probe(code: SentCode) -> bool:

@@ -25,29 +25,41 @@ class Segment:
         self.name = fields[0] if fields else ""
         self._separators = separators
         self._fields = fields
-        self._split: dict[int, list[list[str]]] = {}
+        self._parts: dict[int, list[str]] = {}
 
     def repeats(self, field: int) -> list[list[str]]:
         """The components of each repeat of a field."""
-        if field >= len(self._fields) or not (text := self._fields[field]):
-            return [[""]]
-        if field not in self._split:
-            component, repeat = self._separators[1], self._separators[2]
-            self._split[field] = [
-                [self._plain(part) for part in one.split(component)] for one in text.split(repeat)
-            ]
-        return self._split[field]
+        if field >= len(self._fields) or self._separators[2] not in self._fields[field]:
+            return [self.parts(field)]
+        return [self._components(one) for one in self._fields[field].split(self._separators[2])]
 
     def parts(self, field: int) -> list[str]:
-        return self.repeats(field)[0]
+        """The components of its first repeat."""
+        if field >= len(self._fields) or not (text := self._fields[field]):
+            return [""]
+        if not (parts := self._parts.get(field)):
+            parts = self._parts[field] = self._components(text.partition(self._separators[2])[0])
+        return parts
 
     def get(self, field: int, component: int = 1) -> str:
-        return "".join(self.parts(field)[component - 1 : component])
+        parts = self.parts(field)
+        return parts[component - 1] if component <= len(parts) else ""
+
+    def as_sent(self, *fields: int) -> tuple[str, ...]:
+        """The separators, then the text of each field."""
+        count = len(self._fields)
+        return self._separators, *[self._fields[at] if at < count else "" for at in fields]
+
+    def _components(self, text: str) -> list[str]:
+        parts = text.split(self._separators[1])
+        if self._separators[3] in text or '""' in text:
+            return [*map(self._plain, parts)]
+        return [*map(str.strip, parts)]
 
     def _plain(self, text: str) -> str:
-        if (escape := self._separators[3]) in text:
-            for letter, separator in zip("FSRET", self._separators, strict=True):
-                text = text.replace(f"{escape}{letter}{escape}", separator)
+        escape = self._separators[3]
+        for letter, separator in zip("FSRET", self._separators, strict=True):
+            text = text.replace(f"{escape}{letter}{escape}", separator)
         return "" if text == '""' else text.strip()
 
 
@@ -68,8 +80,10 @@ def parse(data: bytes) -> list[Segment]:
 
 def first(segments: list[Segment], name: str) -> Segment:
     """The first segment of that name, or an empty one."""
-    absent = Segment(segments[0]._separators, [])
-    return next((segment for segment in segments if segment.name == name), absent)
+    for segment in segments:
+        if segment.name == name:
+            return segment
+    return Segment(segments[0]._separators, [])
 
 
 def groups(segments: list[Segment], *leaders: str) -> list[list[Segment]]:

@@ -17,6 +17,7 @@ from oxywatch.formats.spreadsheet.vocabulary import (
     Heading,
     choice_of,
     in_its_unit,
+    may_be_name,
     meaning_of,
     stated_unit,
 )
@@ -47,6 +48,8 @@ class ColumnMap:
 
     def meaning(self, label: str, unit: str = "", repeat: int = 1) -> Heading | None:
         """`unit` is one given beside the label. A repeated label is mapped as `label #2`."""
+        if not (self._entries or may_be_name(label)):
+            return None
         name = _folded(label if repeat == 1 else f"{label} #{repeat}")
         found, unit = meaning_of(label), "" if is_missing(unit) else unit
         if entry := self._entries.get(name):

@@ -90,6 +90,7 @@ _CHARTED_AS_CORE = "temp|patient temp|body temp"
 """A monitor's unnamed probe may lie anywhere, but a person charts the one that counts."""
 _AIRWAY_UNITS = ("cmH2O", "mbar", "hPa")
 _LONGEST_HEADER = 80
+_NUMBER_OR_TIME = re.compile(r"-?[0-9][0-9 .,:/+TZ-]*")
 _BRACKETS = re.compile(r"(?s)(.+?)[(\[]([^()\[\]]*)[)\]][^\w%]*")
 _NESTED_BRACKETS = re.compile(r"(?s)(.+?)[(\[]([^()\[\]]*[(\[][^()\[\]]*[)\]][^()\[\]]*)[)\]]\W*")
 _WORDS = {
@@ -215,6 +216,11 @@ def _bracketed(header: str) -> tuple[str, str] | None:
     nested = _NESTED_BRACKETS.fullmatch(header)
     found = nested if nested and is_unit(nested[2]) else _BRACKETS.fullmatch(header)
     return (found[1].strip(), found[2].strip()) if found else None
+
+
+def may_be_name(cell: str) -> bool:
+    """A quick test, since most of the cells among which a header is sought are values."""
+    return not _NUMBER_OR_TIME.fullmatch(cell)
 
 
 def in_its_unit(meaning: Heading) -> Heading:
