@@ -14,7 +14,7 @@ from oxywatch.monitor.gases.draws import Draw
 from oxywatch.monitor.gases.glenn_draws import completed
 from oxywatch.monitor.gases.glenn_score import score_glenn
 from oxywatch.monitor.gases.pairing import measurements, pair
-from oxywatch.monitor.gases.partners import PAIRED_MS
+from oxywatch.monitor.gases.partners import reach_of_pairs_ms
 from oxywatch.monitor.gases.venous import score_venous
 from oxywatch.monitor.gases.vq_score import score_vq
 from oxywatch.monitor.gases.vq_surroundings import surroundings
@@ -113,7 +113,7 @@ def _with_pairs(drawn_ms: range, chart: Chart) -> range:
     second_ms = [gas.time_ms for gas in chart.specimens if gas.time_ms in drawn_ms]
     if not second_ms:
         return drawn_ms
-    return range(min(drawn_ms.start, second_ms[0] - PAIRED_MS), drawn_ms.stop)
+    return range(min(drawn_ms.start, reach_of_pairs_ms(second_ms[0], chart)), drawn_ms.stop)
 
 
 def _rows_for(specimen: Specimen, chart: Chart) -> list[type[GasRow]]:

@@ -28,6 +28,15 @@ def partners(time_ms: int, sites: Collection[str], chart: Chart) -> list[Specime
     return sorted(paired, key=lambda gas: abs(gas.time_ms - time_ms))
 
 
+def reach_of_pairs_ms(time_ms: int, chart: Chart) -> int:
+    """This time, or that of the first gas that one drawn then could pair with.
+
+    A result with no site, such as an Hb in each row of a bedside table, pairs with nothing.
+    """
+    near = (gas for gas in chart.specimens if time_ms - PAIRED_MS <= gas.time_ms < time_ms)
+    return min((gas.time_ms for gas in near if gas.site), default=time_ms)
+
+
 def _parted(first_ms: int, last_ms: int, *, chart: Chart) -> bool:
     """Whether the phase changed, or a pump started or stopped, between two draws."""
     if any(first_ms < event.time_ms <= last_ms for event in chart.of_type("phase")):
