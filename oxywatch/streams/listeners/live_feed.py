@@ -4,7 +4,7 @@ import json
 import re
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,12 @@ from oxywatch.formats.coded.labels import Skipped
 from oxywatch.formats.coded.probes import Probe
 from oxywatch.formats.coded.stays import Stays
 from oxywatch.monitor.audit import in_force
+from oxywatch.monitor.columns import Row
 from oxywatch.monitor.events import LIVE
 from oxywatch.monitor.signals import SIGNALS
 from oxywatch.monitor.times import parse_ms, rfc3339
 from oxywatch.streams.host import Host, HostUnavailableError, Receipt
+from oxywatch.streams.listeners.earlier_stays import EarlierStays
 from oxywatch.streams.listeners.submission import submit_events
 
 _AUTHOR = "feed"
@@ -31,6 +33,7 @@ _SET_ASIDE = re.compile(r"A second probe is not used for .*?: (\[.*\])")
 class LiveFeed:
     def __init__(self, host: Host, map_path: Path | None = None) -> None:
         self._host, self._codes, self._lock = host, CodeMap(map_path), threading.RLock()
+        self._earlier = EarlierStays(host)
         self._looked_ms: int | None = None
         self._start_again()
 
@@ -79,7 +82,8 @@ class LiveFeed:
 
     def _learn(self) -> None:
         before, self._versions = self._versions, self._host.rows.patients(LIVE)
-        self._learn_of([s for s, version in self._versions.items() if before.get(s) != version])
+        changed = (s for s, version in self._versions.items() if before.get(s) != version)
+        self._learn_of({stay: self._host.rows.read(LIVE, stay, "events") for stay in changed})
         self._phases = {s: phase for s, phase in self._phases.items() if s in self._versions}
 
     def _look_up(self, record: str) -> None:
@@ -88,15 +92,14 @@ class LiveFeed:
             return
         self._looking_up = True
         try:
-            named = self._host.rows.named(LIVE, record)
-            self._learn_of(stay for stay in named if stay not in self._versions)
+            trails = self._earlier.trails(record)
+            self._learn_of({s: trail for s, trail in trails.items() if s not in self._versions})
         finally:
             self._looking_up = False
 
-    def _learn_of(self, stays: Iterable[str]) -> None:
+    def _learn_of(self, trails: Mapping[str, list[Row]]) -> None:
         notes = []
-        for stay in stays:
-            trail = self._host.rows.read(LIVE, stay, "events")
+        for stay, trail in trails.items():
             rows = in_force(trail)
             phases = [(row["what"], row["time"]) for row in rows if row["kind"] == "phase"]
             if not phases:  # the only one may have been a discharge, since withdrawn

@@ -8,17 +8,21 @@ import pytest
 from fastapi.testclient import TestClient
 
 from oxywatch.formats.pseudonyms import Pseudonyms
+from oxywatch.monitor.times import parse_ms
 from oxywatch.server.app import create_app
-from oxywatch.settings import Settings
+from oxywatch.settings import Settings, load_settings
 from oxywatch.streams import skipped_codes
 from oxywatch.streams.doctor.feeds import check_feeds
-from oxywatch.streams.host import HostUnavailableError
+from oxywatch.streams.host import Health, HostUnavailableError
+from oxywatch.streams.influx.writer import InfluxWriter
+from oxywatch.streams.kafka.host import KafkaHost
+from oxywatch.streams.listeners import earlier_stays
 from oxywatch.streams.listeners.fhir_receiver import FhirReceiver
 from oxywatch.streams.listeners.hl7_receiver import Hl7Receiver
 from oxywatch.streams.listeners.live_feed import LiveFeed
 from oxywatch.streams.listeners.mllp import MllpListener
 from tests.formats.coded.senders import RECORD, adt, observed, obx, oru, pseudonym
-from tests.stories import event, kit
+from tests.stories import at, event, kit, scored
 from tests.streams.listeners.messages import KEY
 from tests.streams.listeners.receivers import unwritable
 from tests.streams.listeners.test_mllp import send
@@ -221,3 +225,24 @@ def test_a_child_who_returns_after_weeks_gets_a_new_stay_each_time(unit):
             unit.until(minute)
 
     assert [column(unit, FIRST + n, "spo2_pct") for n in ("", "-2", "-3")] == [[95]] * 3
+
+
+def test_over_kafka_a_stay_that_only_influxdb_holds_is_not_reopened(kafka, influx, monkeypatch):
+    ended = [event("phase", 0, patient=FIRST + n, phase="discharged") for n in ("", "-2")]
+    again = f"Readmitted: a new stay of the record {FIRST}"
+    ended.append(event("mark", -1, patient=f"{FIRST}-2", what="note", text=again, by="feed"))
+    with closing(InfluxWriter(influx.settings)) as writer:
+        writer.write(scored(ended).rows("events"))
+    host, answering = KafkaHost(load_settings(kafka.environ | influx.environ)), threading.Event()
+    monkeypatch.setattr(host, "health", lambda: Health("live"))
+    monkeypatch.setattr(earlier_stays, "_PATIENCE_S", 60)
+
+    host.start()
+    with closing(host), LiveFeed(host).reading() as feed:
+        [note] = feed.stays.admit(FIRST, parse_ms(at(100 * 1_440)))
+        assert note["patient"] == f"{FIRST}-3"
+
+        monkeypatch.setattr(earlier_stays, "_PATIENCE_S", 0.01)
+        monkeypatch.setattr(host.past, "read", lambda *_: answering.wait(600) and [])
+        assert [feed.stays.at(record, 0) for record in "ab"] == ["a", "b"]
+        answering.set()
