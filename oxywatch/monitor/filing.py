@@ -74,10 +74,17 @@ class Filing:
         if event.type == "case":
             profile = self.kit.profile(chart.history.latest)
             self._emit(audit.case_row(chart, event.due_ms, profile.label))
-        if event.fields.get("corrects"):
+        return self._slip_ms(own)
+
+    def slip_ms(self, event: Event) -> int:
+        """What `add_event` will give, if it takes the event."""
+        return self._slip_ms(self.state.chart.versions_with(event))
+
+    def _slip_ms(self, own: list[Event]) -> int:
+        if any(each.fields.get("corrects") for each in own):
             return -NEVER_MS
-        amends = len(own) > 1 or event.fields.get("withdrawn")
-        return self._earliest_ms(own) if amends else NEVER_MS
+        amends = len(own) > 1 or own[0].fields.get("withdrawn")
+        return self._earliest_ms(own) if amends and own[0].type != "ack" else NEVER_MS
 
     def reach_ms(self, event: Event) -> int:
         """The earliest time that a new event may bear on."""

@@ -10,7 +10,12 @@ import numpy as np
 
 from oxywatch.models.balance.estimate import Balances
 from oxywatch.monitor import audit
-from oxywatch.monitor.alerts.second_look import LOOKED_OVER_MIN, missed_alerts
+from oxywatch.monitor.alerts.second_look import (
+    LOOKED_OVER_MIN,
+    Hindsight,
+    false_alerts,
+    missed_alerts,
+)
 from oxywatch.monitor.alerts.supply_rules import supply_limits
 from oxywatch.monitor.alerts.watch import LOOKBACK_MIN, Watch
 from oxywatch.monitor.chart import balance
@@ -93,6 +98,9 @@ class _Step:
         # 2. The news goes into the chart.
         if len(arrival.late):
             self.filing.add_late_samples(arrival.late)
+        slipped = revises and self._hindsight(
+            min(map(self.filing.slip_ms, arrival.events), default=NEVER_MS)
+        )
         slip_ms = min(map(self.filing.add_event, arrival.events), default=NEVER_MS)
         # 3. The rows that it changes are issued again. A gas's Hb and lactate reach the minutes
         # only at the next close, unless they put a slip right.
@@ -100,9 +108,12 @@ class _Step:
         if revises and (statements or len(arrival.late) or slip_ms < NEVER_MS):
             timeline = self._revise_minutes(now_ms)
         self._score_gases(now_ms + 1, timeline)
-        # 4. So are the alerts that a slip has cost.
-        if revises and open_minute(slip_ms) < self.state.closed:
-            self._judge_again(open_minute(slip_ms), now_ms)
+        # 4. The alerts that a slip has raised go, and those that it has cost come.
+        if right := revises and self._hindsight(slip_ms):
+            book = self.state.alerts
+            false = false_alerts(book, slipped, right, now_ms) if slipped else []
+            for alert in (*false, *missed_alerts(book, right, now_ms)):
+                self.out.add(self.state.who, alert)
 
     def _bears_on_closed_minutes(self, arrival: Arrival) -> bool:
         open_ms = open_minute(arrival.time_ms) * MINUTE_MS
@@ -170,18 +181,18 @@ class _Step:
         for alert in state.alerts.review(watch, self.kit.profile(chart.history.latest)):
             self.out.add(state.who, alert)
 
-    def _judge_again(self, slip: int, now_ms: int) -> None:
+    def _hindsight(self, slip_ms: int) -> Hindsight | None:
         """From long enough before the slip's minute for the rules' delays to have run."""
         state, chart, stop = self.state, self.chart, self.state.closed
+        if (slip := open_minute(slip_ms)) >= stop:
+            return None
         first = max(slip, stop - LOOKED_OVER_MIN) - 2 * LOOKBACK_MIN
         timeline = chart.timeline(stop + 1)
         rows = self._derive(chart, timeline, timeline.context_start(first), stop)
         estimates = balance.estimates(chart, timeline, self.kit.balance, first, stop)
         balance.fill_in(rows, estimates)
         watch = self._watch(rows, estimates, timeline, first, stop)
-        profile = self.kit.profile(chart.history.latest)
-        for alert in missed_alerts(state.alerts, watch, profile, now_ms):
-            self.out.add(state.who, alert)
+        return Hindsight.of(state.alerts, watch, self.kit.profile(chart.history.latest))
 
     def _watch(
         self, rows: Minutes, estimates: Balances, timeline: Timeline, first: int, stop: int

@@ -23,7 +23,7 @@ from oxywatch.monitor.state import RELEASE_MS, PatientState
 from oxywatch.monitor.statements import Statements, says
 from oxywatch.monitor.times import HORIZON_MS, parse_ms, rfc3339
 
-_COURSE = ("priority", "end", "acknowledged", "paused_until")
+_COURSE = ("priority", "end", "acknowledged", "paused_until", "retracted")
 """The columns of an alert that decide what a screen or a pager does."""
 _RECOVERED = {"by": "oxywatch", "reason": "Recovered from the published rows"}
 
@@ -140,7 +140,7 @@ def _alert_of(row: Row) -> Alert:
 def _is_shown(alert: Row, now_ms: int) -> bool:
     if "end" not in alert:
         return True
-    latched = alert["latching"] and "acknowledged" not in alert
+    latched = alert["latching"] and not alert.keys() & {"acknowledged", "retracted"}
     return bool(latched) and now_ms < parse_ms(alert["end"]) + HORIZON_MS
 
 

@@ -54,6 +54,7 @@ class Alert(TableRow, frozen=True):
     acknowledged_by: str | None = None
     paused_until_ms: int | None = None
     paused_by: str | None = None
+    retracted_ms: int | None = None
 
 
 class GasRow(TableRow, frozen=True, tag="gases"):

@@ -74,6 +74,7 @@ _ALERTS = (
     _text("paused_by", "Who paused or resumed it"),
     Field("severity", "How many steps of `escalate_by` past the limit it began", kind="integer"),
     _text("superseded_by", "The id of the worse episode that ended it"),
+    _time("retracted", "When a correction showed it false"),
 )
 _CASES = (
     *_WHO,

@@ -198,3 +198,70 @@ def test_entries_that_name_each_other_leave_one_standing():
     result = scored(infant(), vitals(0, 9), ring)
 
     assert (len(in_force(result.rows("events"))), result.rows("rejected")) == (2, [])
+
+
+def retractions(result, rule):
+    return [a.get("retracted") for a in alerts(result, rule)]
+
+
+@pytest.mark.parametrize(
+    ("story", "wrong", "rule"),
+    [
+        (vitals(0, 30, spo2_pct=90.5), slip("case", 10.2, limits={"spo2_low": 95}), "spo2_low"),
+        (vitals(0, 30), slip("gas", 10.2, lactate_mmol_l=12, **GAS), "lactate_high"),
+        (vitals(0, 30), slip("case", 10.2, weight_kg=70, corrects=True), "size_implausible"),
+        (pump(0, 30), slip("phase", 10.2, phase="arrest"), "flow_undeclared"),
+    ],
+)
+def test_an_alert_that_a_slip_raised_is_retracted_at_the_instant_of_undoing(story, wrong, rule):
+    [alert] = alerts(scored(infant(), story, wrong, undo(wrong["type"], 20.5)), rule)
+
+    assert (alert["end"], alert["retracted"]) == (at(20.5), at(20.5))
+
+
+def test_only_the_alerts_that_the_slip_made_are_retracted_even_once_they_are_over():
+    dips = [(0, 5, 80), (5, 10, 98), (10, 15, 80), (15, 30, 98), (30, 35, 68), (35, 50, 98)]
+    story = [infant(), *(e for a, b, pct in dips for e in vitals(a, b, spo2_pct=pct))]
+    story.append(event("case", 0.5, circulation="glenn"))
+    story.append(slip("case", 7, limits={"spo2_low": 85}))
+    mild, deep = alerts(scored(story), "spo2_low")
+    assert deep["severity"] == 1
+
+    assert retractions(scored(story, undo("case", 45.5)), "spo2_low") == [at(45.5), None]
+    assert alerts(scored(story, undo("case", 45.5)), "spo2_low")[0]["end"] == mild["end"]
+
+
+def test_a_false_escalation_gives_way_to_the_true_alert():
+    wrong = slip("gas", 10.2, lactate_mmol_l=15, **GAS)
+    right = event("gas", 10.2, 14.5, lactate_mmol_l=5.1, replaces="slip", **GAS)
+    false, true = alerts(scored(infant(), vitals(0, 20), wrong, right), "lactate_high")
+
+    assert (false["priority"], false["retracted"]) == ("high", at(14.5))
+    assert (true["priority"], true["start"], "end" in true) == ("medium", at(14.5), False)
+
+
+def test_undoing_a_wrong_correction_takes_its_retractions_back():
+    story = [infant(), *vitals(0, 5, spo2_pct=80), *vitals(5, 50), *vitals(50, 70, spo2_pct=80)]
+    story.append(slip("case", 60.5, circulation="glenn", corrects=True))
+    assert retractions(scored(story), "spo2_low") == [at(60.5)] * 2
+
+    result = scored(story, undo("case", 60.8))
+    assert retractions(result, "spo2_low") == [None] * 3
+    assert course(result, "spo2_low")[-1] == (60.8, False)
+
+
+def test_an_alert_is_not_retracted_by_a_limit_that_came_after_it():
+    story = [infant(circulation="glenn", limits={"spo2_low": 88}), *vitals(0, 12)]
+    story += [*vitals(12, 30, spo2_pct=85), slip("case", 5, circulation="biventricular")]
+    story += [event("case", 20, limits={"spo2_low": None}), undo("case", 25.5)]
+
+    assert retractions(scored(story), "spo2_low") == [None]
+
+
+def test_withdrawing_the_childs_size_does_not_make_a_shortage_false():
+    flow = pump(0, 30, ci_l_min_m2=None, flow_l_min=0.4)
+    result = scored(infant(entry_id="slip"), flow, undo("case", 20.5))
+
+    assert [("end" in a, "retracted" in a) for a in alerts(result, "o2_supply_low")] == [
+        (False, False)
+    ]

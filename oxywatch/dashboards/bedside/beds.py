@@ -144,7 +144,7 @@ def _values(minutes: Sequence[Row], starts_ms: Sequence[int]) -> dict[str, Dated
 def _shown(alert: Row, now_ms: int) -> bool:
     if "end" not in alert:
         return True
-    if "superseded_by" in alert:
+    if "superseded_by" in alert or "retracted" in alert:
         return False
     # Past the horizon the monitor has forgotten it, so it could never be acknowledged.
     known = now_ms < parse_ms(alert["end"]) + HORIZON_MS

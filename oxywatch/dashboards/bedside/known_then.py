@@ -110,6 +110,8 @@ def _alert_then(alert: Row, answers: Sequence[Row], ever_paused: bool, at_ms: in
         later.add("paused_until")
     if "end" in alert and parse_ms(alert["end"]) > at_ms:
         later |= {"end", "superseded_by"}
+    if "retracted" in alert and parse_ms(alert["retracted"]) > at_ms:
+        later.add("retracted")
     row = {name: value for name, value in alert.items() if name not in later}
     for answer in answers:
         if (pause_ms := _pause_ms(answer)) is None:

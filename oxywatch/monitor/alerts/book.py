@@ -130,6 +130,17 @@ class AlertBook(msgspec.Struct):
         alert = self._start(rule, now_ms, message, missed.severity, threshold, profile)
         return [alert, self._revise(ended, superseded_by=alert.id)] if ended else [alert]
 
+    def retract(self, alert: Alert, now_ms: int) -> Alert:
+        """Ends an episode that only a slip had raised, and marks it as false."""
+        if alert.end_ms is None:
+            self.streaks.pop(alert.rule, None)
+            return self._end(alert.rule, now_ms, retracted_ms=now_ms)
+        return self._revise(alert, retracted_ms=now_ms)
+
+    def reinstate(self, alert: Alert) -> Alert:
+        """The repair that retracted it was itself the slip."""
+        return self._revise(alert, retracted_ms=None)
+
     def report_failure(self, message: str, time_ms: int, profile: Profile) -> list[Alert]:
         """For a failure outside the rules. The next minute that is judged in full ends it."""
         if SCORING_FAILED.name in self.standing:
@@ -254,14 +265,14 @@ class AlertBook(msgspec.Struct):
         covers = until_ms > start_ms and severity <= self.paused_severity.get(rule_name, 0)
         return until_ms if covers else None
 
-    def _end(self, rule_name: str, time_ms: int) -> Alert:
+    def _end(self, rule_name: str, time_ms: int, **changes: object) -> Alert:
         self.eased_to.pop(rule_name, None)
-        return self._ended(self.standing.pop(rule_name), time_ms)
+        return self._ended(self.standing.pop(rule_name), time_ms, **changes)
 
-    def _ended(self, key: str, time_ms: int, superseded_by: str | None = None) -> Alert:
+    def _ended(self, key: str, time_ms: int, **changes: object) -> Alert:
         alert = self.episodes[key]
         # Its start may be ahead, if the server's clock has since been set back.
-        return self._revise(alert, end_ms=max(time_ms, alert.start_ms), superseded_by=superseded_by)
+        return self._revise(alert, end_ms=max(time_ms, alert.start_ms), **changes)
 
     def _revise(self, alert: Alert, **changes: object) -> Alert:
         revised = msgspec.structs.replace(alert, revision=alert.revision + 1, **changes)

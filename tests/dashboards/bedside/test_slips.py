@@ -238,3 +238,19 @@ def test_a_child_is_admitted_moved_and_brought_back_by_the_keyboard_alone(unit, 
     keys.press("Control+z")
     expect(page.locator(".who .phase")).to_have_text("Intensive care")
     assert [row["kind"] for row in unit.rows("events")] == ["case", "phase", "withdrawal"]
+
+
+def test_a_false_alert_goes_with_the_slip_that_raised_it(unit, open_screen):
+    unit.send(infant(bed="ICU 1"), vitals(0, 5))
+    screen = signed(open_screen, unit)
+    screen.tap("Enter gas")
+    screen.submit("Save gas", site="arterial", lactate_mmol_l=12)
+    expect(screen.panel("gases")).to_contain_text("12.0")
+    unit.send(vitals(5, 7))
+    expect(screen.alert("lactate_high")).to_have_class(re.compile("high calling"))
+
+    screen.tap("Correct", screen.panel("gases"))
+    screen.submit("Correct", lactate_mmol_l=1.2)
+    expect(screen.alert("lactate_high")).to_have_count(0)
+    expect(screen.panel("episodes").locator(".struck")).to_contain_text("Retracted at 08:06")
+    expect(screen.panel("handover")).not_to_contain_text("Lactate high")

@@ -17,7 +17,7 @@ const CHOICES = {
   what: ["Mark", Object.fromEntries(["clamp_on", "clamp_off", "nirs_baseline"].map((what) => [what, title(what)]))],
 };
 const TEXTS = { bed: ["Bed", 128], text: ["Note", 2000] };
-const AS_IF = "Timers, totals and scores are worked out again, and any alert that it ended comes back.";
+const AS_IF = "Timers, totals, scores and alerts are worked out again.";
 
 const isOpen = (entry) => canWrite() && entry && now() - Date.parse(entry.time) < HORIZON_MS;
 const reasonField = (required) => field(required ? "Reason" : "Reason (optional)", "reason", { required });

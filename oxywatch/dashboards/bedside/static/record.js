@@ -45,7 +45,7 @@ export function handover(bed, stay) {
   const open = bed.alerts.filter((alert) => !alert.end);
   const standingAlert = (alert) =>
     h("p", h("b", `${MARKS[alert.priority]} ${title(alert.rule)}`), ` since ${moment(alert.start, now())}. `, h("small", plain(alert.message)));
-  const high = [...new Set(stay.alerts.filter((alert) => alert.priority === "high" && alert.end && !alert.superseded_by).map((alert) => title(alert.rule)))];
+  const high = [...new Set(stay.alerts.filter((alert) => alert.priority === "high" && alert.end && !alert.superseded_by && !alert.retracted).map((alert) => title(alert.rule)))];
   const values = (each) => GAS_COLUMNS.filter((name) => name in each).map((name) => `${labelOf(name)} ${figure(each, name)}`);
   const facts = {
     Patient: caseFacts(bed),
@@ -100,9 +100,9 @@ function gases(bed, stay) {
 }
 
 function episodes({ alerts }) {
-  const row = (alert) => h("tr", cells(
+  const row = (alert) => h("tr", { class: alert.retracted && "struck" }, cells(
     moment(alert.start, now()),
-    `${MARKS[alert.priority]} ${title(alert.rule)}`,
+    [h("span", `${MARKS[alert.priority]} ${title(alert.rule)}`), alert.retracted && h("small", `Retracted at ${moment(alert.retracted, now())}: an entry was put right`)],
     alert.end ? duration(Date.parse(alert.end) - Date.parse(alert.start)) : "Ongoing",
     alert.acknowledged_by ?? ""));
   return panel("episodes", "Alerts", table(["Raised", "Alert", "Lasted", "Acknowledged by"], newest(alerts).map(row)), shownOf(alerts));
