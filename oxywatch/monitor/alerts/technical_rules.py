@@ -27,11 +27,10 @@ def _supply_unknown(watch: Watch, _: Threshold) -> Condition:
     unknown = np.isnan(watch["do2i"] + watch["alert_demand_vo2i"])
 
     def explain(at: int) -> str:
-        missing = [
-            SIGNALS[name].label
-            for name, used in _SUPPLY_INPUTS.items()
-            if np.isnan(watch[used][at])
-        ]
+        # Rows carry Hb for as long as it is good, which is not into a pump run.
+        known = {name: watch[used] for name, used in _SUPPLY_INPUTS.items()}
+        known["hb_g_dl"] = watch.measured("hb_g_dl")
+        missing = [SIGNALS[name].label for name in known if np.isnan(known[name][at])]
         unsized = np.isnan(watch["ci_l_min_m2"][at]) and not np.isnan(watch["flow_l_min"][at])
         advice = " Enter weight and height." if unsized else ""
         return f"Supply cannot be judged: no {', '.join(missing) or 'full minute'}.{advice}"

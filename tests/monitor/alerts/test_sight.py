@@ -145,3 +145,10 @@ def test_a_doubt_names_the_age_and_ends_with_the_correction():
 
     assert episodes(tables, "size_implausible") == [(1, 11)]
     assert alerts(tables)[0]["message"].startswith("Weight 32 kg does not fit an age of 5 days.")
+
+
+def test_an_hb_from_before_the_run_is_named_as_missing():
+    before = [admitted(), event("gas", 0, hb_g_dl=12), *vitals(0, 10), phase(10, "bypass")]
+    tables = scored(before, [event("cpb", m, **PUMP | {"hb_g_dl": None}) for m in range(10, 19)])
+
+    assert alerts(tables, "supply_unknown")[0]["message"] == "Supply cannot be judged: no Hb."
