@@ -5,23 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 import msgspec
 
 from oxywatch.errors import InputError
+from oxywatch.monitor.alerts.names import limit_name, watched_by
 from oxywatch.monitor.alerts.profile import Profile, Threshold
 from oxywatch.monitor.audit import case_events
 from oxywatch.monitor.chart.cases import Case, CaseHistory, case_history
 from oxywatch.monitor.chart.outages import Outages
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.kit import Kit
-from oxywatch.monitor.signals import SIGNALS
 from oxywatch.monitor.times import MINUTE_MS
 
-_WATCHED = {
-    "spo2": "spo2_pct", "sao2": "sao2_pct", "svo2": "svo2_pct", "hr": "hr_bpm", "map": "map_mmhg",
-    "bypass_map": "map_mmhg", "cvp": "cvp_mmhg", "atrial_pressure": "atrial_mmhg",
-    "glenn_pressure": "glenn_mmhg", "nirs": "nirs_cerebral_pct", "temp": "temp_c",
-    "nirs_somatic": "nirs_somatic_pct", "lactate": "lactate_mmol_l", "ph": "ph",
-    "pco2": "pco2_mmhg", "pao2": "pao2_mmhg", "hb": "hb_g_dl",
-}  # fmt: skip
-"""The signal of each pair of rules, whose names go on with `_low` and `_high`."""
 _USUAL_SHARE, _USUAL_STEPS = 1 / 3, 2
 """A limit is challenged beyond this share of the profile's, or this many steps of escalation."""
 
@@ -51,10 +43,8 @@ def doubts_about_limits(
     own = msgspec.json.decode(case.get("limits", "{}")) | dict(changes)
     limits = {**usual, **{rule: limit for rule, limit in own.items() if limit is not None}}
     for rule in changes:
-        subject, _, side = rule.rpartition("_")
-        limit, signal = limits[rule], SIGNALS.get(_WATCHED.get(subject, ""))
-        named = f"{signal.label} {side}" if signal else rule.replace("_", " ").capitalize()
-        named += " on bypass" * (subject == "bypass_map")
+        subject = rule.rpartition("_")[0]
+        limit, signal, named = limits[rule], watched_by(rule), limit_name(rule)
         if signal and not signal.low <= limit <= signal.high:
             raise InputError(f"{named} {limit:g} is impossible. The profile's is {usual[rule]:g}.")
         low, high = limits.get(f"{subject}_low"), limits.get(f"{subject}_high")

@@ -16,12 +16,12 @@ from oxywatch.dashboards.report.balance import summarise
 from oxywatch.dashboards.report.documents import clock, render
 from oxywatch.dashboards.report.groups import age_band
 from oxywatch.dashboards.report.measures import COUNTED_RULES, Measurer, Window
+from oxywatch.dashboards.report.notes import notes_of
 from oxywatch.dashboards.report.record import ReviewedCase, review
 from oxywatch.dashboards.report.slips import slips
 from oxywatch.formats.files.clocks import is_undated
 from oxywatch.models.balance.parameters import BalanceModel
 from oxywatch.models.garix.model import Garix
-from oxywatch.monitor.audit import in_force
 from oxywatch.monitor.chart.cases import Case
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.derived import MINUTE_NUMBERS
@@ -145,11 +145,7 @@ def report_record(
         balance_model=_origin(record, "balance_model", kit.balance.model),
         worst_minutes=list(_minutes_of(measurer, worst)) if worst else [],
         alerts=record.scored.rows("alerts"),
-        notes=[
-            event
-            for event in in_force(record.scored.rows("events"))
-            if event["what"] in ("corrected", "amended", "note")
-        ],
+        notes=list(notes_of(record.scored.rows("events"), zone)),
         limits={
             rule: record.profile.limit(rule, record.case)
             for rule in (*COUNTED_RULES, "o2_supply_low")

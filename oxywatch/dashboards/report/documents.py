@@ -57,7 +57,7 @@ def clock(time: str | int, zone: tzinfo, form: str = "%H:%M") -> str:
     )
 
 
-def _age(days: float) -> str:
+def age(days: float) -> str:
     if days < 61:
         return f"{days:.0f} d"
     return f"{days // 30.4375:.0f} mo" if days < 731 else f"{days // 365.25:.0f} y"
@@ -73,7 +73,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     script = (_PARTS / "sort.js").read_text(encoding="utf-8")
-    environment.filters.update(figure=_figure, brief=_brief, clock=clock, age=_age)
+    environment.filters.update(figure=_figure, brief=_brief, clock=clock, age=age)
     environment.globals.update(
         version=version("oxywatch"),
         style=(_PARTS / "page.css").read_text(encoding="utf-8"),

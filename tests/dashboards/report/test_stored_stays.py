@@ -6,6 +6,7 @@ from datetime import UTC
 import pytest
 
 from oxywatch.dashboards.report.case import report_case, report_record
+from oxywatch.dashboards.report.notes import notes_of
 from oxywatch.dashboards.report.stored_record import review_stored
 from oxywatch.errors import InputError
 from oxywatch.replay.recording import from_events
@@ -162,3 +163,30 @@ def test_stays_are_chosen_or_recordings_given_but_not_both(tmp_path):
         commands.run("report", path, "--from", "2027-01-01", "--out", tmp_path)
     with pytest.raises(InputError, match="give recordings, or choose"):
         commands.run("report", "--out", tmp_path)
+
+
+def test_the_report_tells_of_every_correction_in_plain_words(tmp_path):
+    story = [
+        infant(weight_kg=70, circulation="glenn"),
+        *pump(0, 20),
+        event("case", 2, weight_kg=7, age_days=60.9, circulation="mixing", corrects=True),
+        event("case", 3, limits={"spo2_low": 78, "bypass_map_low": 30}, cvp_line="svc"),
+        event("mark", 9, what="clamp_on", entry_id="clamp"),
+        event("mark", 5, received=10, what="clamp_on", replaces="clamp"),
+        event("gas", 11, lactate_mmol_l=12, entry_id="gas", by="RN"),
+        event("gas", 12, replaces="gas", withdrawn=True, by="RN", reason="another child's"),
+        event("mark", 13, what="note", text="weight_kg <b>"),
+    ]
+    record = review_stored(stored(tmp_path, all_rows(scored(story))), "live", "p1", kit())
+
+    assert [(note.kind, note.words) for note in notes_of(record.scored.rows("events"), UTC)] == [
+        (
+            "Corrected",
+            "Age 60 d (was 5 mo) · Circulation mixing (was Glenn) · Weight 7 kg (was 70 kg)",
+        ),
+        ("Amended", "CVP line in the SVC · Limits MAP low on bypass 30, SpO2 low 78"),
+        ("Corrected", "Clamp on at 08:05 (was Clamp on at 08:09)"),
+        ("Withdrawn", "Gas at 08:11: Lactate 12 mmol/L"),
+        ("Note", "weight_kg <b>"),
+    ]
+    assert "Weight 7 kg (was 70 kg)" in report_record({}, UTC, record, kit())[1]
