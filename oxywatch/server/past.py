@@ -18,7 +18,7 @@ from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.times import NEVER_MS
 from oxywatch.server.recorded import RecordedHost
 from oxywatch.streams.host import Host
-from oxywatch.streams.past import KeptStay, Search
+from oxywatch.streams.past import SPANNING, KeptStay, Search
 
 PAGE_SIZE = 25
 
@@ -56,8 +56,13 @@ class Archive:
     async def apart(self, work: Callable[[], T]) -> T:
         return await anyio.to_thread.run_sync(work, limiter=self._threads)
 
-    def stays(self) -> list[KeptStay]:
-        return self._stays(_period())
+    def find(self, search: Search, skip: int) -> Found:
+        """The list of stays may be some seconds old, but none is shown once it is forgotten."""
+        stays = search.among(self._stays(_period()))
+        if not all(map(self._is_kept, stays[skip : skip + PAGE_SIZE])):
+            self._stays.cache_clear()
+            stays = search.among(self._stays(_period()))
+        return Found(len(stays), skip, PAGE_SIZE, stays[skip : skip + PAGE_SIZE])
 
     async def replay(self, name: str, request: Request) -> Replay | None:
         """None for the name of an ordinary run."""
@@ -70,6 +75,10 @@ class Archive:
             request.state.audited.update(run=run, patient=patient, entry="replay")
             return replay
         raise HTTPException(404, "no such stay is kept")
+
+    def _is_kept(self, stay: KeptStay) -> bool:
+        read = self.host.past.read
+        return any(read(stay.run, stay.patient, table, 1) for table in reversed(SPANNING))
 
     def _read(self, name: str) -> Replay | None:
         def is_kept() -> bool:
@@ -109,8 +118,7 @@ def past_api(archive: Archive, kit: Kit) -> APIRouter:
         To replay one, give other routes the run `stay:RUN:PATIENT`, each name percent-encoded.
         """
         search = Search(name, bed, since_ms, before_ms)
-        stays = await archive.apart(lambda: search.among(archive.stays()))
-        return Found(len(stays), skip, PAGE_SIZE, stays[skip : skip + PAGE_SIZE])
+        return await archive.apart(lambda: archive.find(search, skip))
 
     @api.get("/report", response_class=HTMLResponse)
     async def get_report(patient: Text, run: Text = "", timezone: Text = "UTC") -> HTMLResponse:

@@ -130,13 +130,14 @@ def test_only_those_who_may_see_a_record_see_the_past_and_each_look_is_audited(u
 
 
 def test_a_forgotten_stay_can_no_longer_be_found_or_replayed(unit, monkeypatch):
+    monkeypatch.setattr("oxywatch.server.past._period", lambda: 0)
     unit.send(infant(), vitals(0, 3))
     client = client_of(unit.host)
     assert client.get("/api/past").json()["total"] == 1
     assert client.get("/api/stay", params=REPLAY).status_code == 200
     unit.host.rows.erase("live", "p1")
-    monkeypatch.setattr("oxywatch.server.past._period", lambda: -1)
     assert client.get("/api/past").json()["total"] == 0
+    monkeypatch.setattr("oxywatch.server.past._period", lambda: -1)
     assert client.get("/api/stay", params=REPLAY).status_code == 404
 
 
