@@ -34,8 +34,14 @@ def doubts_about_size(case: Row, change: dict[str, Any]) -> Iterator[str]:
 
 def doubts_about_bed(name: str, others: Iterable[Bed]) -> Iterator[str]:
     for other in others:
-        if other.phase != "discharged" and bed_key(other.case.get("bed", "")) == bed_key(name):
+        if other.phase != "discharged" and other.place and other.place == bed_key(name):
             yield f"{other.case['bed']} is occupied by {other.patient}."
+
+
+def doubts_about_pseudonym(name: str, others: Iterable[Bed]) -> Iterator[str]:
+    for other in others:
+        if other.patient.casefold() == name.casefold():
+            yield f"Devices' data for {other.patient} would not reach {name}."
 
 
 def doubts_about_time(time_ms: int, began_ms: int, now_ms: int) -> Iterator[str]:

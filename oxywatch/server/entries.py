@@ -135,6 +135,8 @@ class _Form:
         fields, replaced = event.fields, self._row(event.fields.get("replaces"))
         if event.is_withdrawal:
             return
+        if self.entry.admits and not self.bed:
+            yield from doubts.doubts_about_pseudonym(self.entry.patient, self.others)
         if event.type == "case":
             yield from self._doubts_about_case(fields)
         if event.type == "gas":

@@ -89,3 +89,22 @@ def test_only_a_quick_return_to_the_pump_takes_back_a_tap(client, unit, before, 
     assert unit.rows("minutes")[-1]["pump_run"] == runs
     struck = ["replaced_by" in row for row in unit.rows("events")]
     assert any(struck) == ((before, seconds) == ("bypass", 23))
+
+
+@pytest.mark.parametrize(
+    ("bed", "status"),
+    [("ICU 07", 409), ("icu-7", 409), ("I.C.U._7", 409), ("ICU 70", 204), ("ICU 0-7", 204)],
+)
+def test_a_bed_is_known_however_it_is_spelt(client, unit, bed, status):
+    unit.send(infant(patient="other", bed="ICU 7"))
+
+    assert post(client, "case", {"bed": bed})[0] == status
+
+
+def test_admitting_a_pseudonym_that_differs_only_in_case_is_challenged(client):
+    details = {"bed": "ICU 9", "age_days": 2191.5, "weight_kg": 7}
+
+    assert post(client, "case", details, patient="P1", admits=True) == (
+        409,
+        "Devices' data for p1 would not reach P1. Weight 7 kg does not fit an age of 6 years.",
+    )

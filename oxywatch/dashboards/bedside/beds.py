@@ -7,6 +7,7 @@ from oxywatch.dashboards.bedside.sources import Rows
 from oxywatch.dashboards.bedside.standing import standing
 from oxywatch.dashboards.bedside.venous import VenousCurve, read_curve
 from oxywatch.monitor.audit import RELEASED, RESUMED, in_force
+from oxywatch.monitor.chart.cases import bed_key
 from oxywatch.monitor.columns import Row
 from oxywatch.monitor.derived import MINUTE_NUMBERS
 from oxywatch.monitor.rows import PRIORITIES
@@ -30,6 +31,8 @@ class Bed:
     version: int
     """Rises whenever any of the patient's rows changes."""
     case: Row
+    place: str
+    """Equal for two patients in one bed, and empty with no bed."""
     phase: str
     phase_declared_ms: int | None
     phase_began_ms: int | None
@@ -97,10 +100,12 @@ def read_bed(store: Rows, run: str, patient: str, version: int, now_ms: int) -> 
     alerts = [alert for alert in episodes if _shown(alert, now_ms)]
     expiries += [parse_ms(alert["end"]) + HORIZON_MS for alert in alerts if "end" in alert]
     trend = {name: [row.get(name) for row in minutes] for name in _TRENDED}
+    case = _last(cases) or {}
     return Bed(
         patient=patient,
         version=version,
-        case=_last(cases) or {},
+        case=case,
+        place=bed_key(case.get("bed", "")),
         phase=now.phase,
         phase_declared_ms=now.declared_ms,
         phase_began_ms=now.began_ms,

@@ -1,5 +1,6 @@
 """Who the patient is, at each time, from their case events."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterable
 from typing import Any
@@ -11,6 +12,7 @@ from oxywatch.models.oxygen import body_surface_area_m2
 from oxywatch.monitor.chart.outages import Outages
 from oxywatch.monitor.events import OF_THE_ENTRY, Event
 from oxywatch.monitor.times import DAY_MS, MINUTE_MS, NEVER_MS, Integers
+from oxywatch.wording import counted
 
 _ABOUT_THE_EVENT = ("corrects", *OF_THE_ENTRY)
 _SIZE = {"weight_kg", "height_cm"}
@@ -53,7 +55,7 @@ class Case(msgspec.Struct, frozen=True, omit_defaults=True):
             low = np.interp(self.age_days, ages_days, [0.3, 2, 4, 8, 13, 22])
             high = np.interp(self.age_days, ages_days, [6.5, 13, 17, 45, 110, 400])
             if not low <= self.weight_kg <= high:
-                return f"Weight {self.weight_kg:g} kg does not fit an age of {self.age_days:g} days"
+                return f"Weight {self.weight_kg:g} kg does not fit an age of {_age(self.age_days)}"
         if self.bsa_m2 and not 0.6 <= self.bsa_m2 / bsa_from_weight_m2(self.weight_kg) <= 1.6:
             return f"Weight {self.weight_kg:g} kg does not fit a BSA of {self.bsa_m2:.2f} m²"
         return None
@@ -137,8 +139,15 @@ def _complete(stage: dict[str, Any]) -> Case:
 
 
 def bed_key(name: str) -> str:
-    """Equal for names of one bed, however they were typed."""
-    return "".join(name.casefold().split())
+    """Equal for names of one bed, whatever their case, punctuation or leading zeros."""
+    parts = re.findall(r"\d+|[^\s\d._/#-]", name.casefold())
+    return " ".join(part.lstrip("0") or "0" for part in parts)
+
+
+def _age(days: float) -> str:
+    if days < 61:
+        return counted(int(days), "day")
+    return f"{days // 30.4375:.0f} months" if days < 731 else f"{days // 365.25:.0f} years"
 
 
 def bsa_from_weight_m2(weight_kg: float) -> float:

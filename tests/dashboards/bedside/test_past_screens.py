@@ -98,3 +98,16 @@ def test_the_demo_plays_recordings_and_passes_over_the_time_between_them(open_sc
         screen.page.goto("about:blank")
     assert demo.returncode == 0
     assert list(tmp_path.glob("oxywatch-demo-*")) == []
+
+
+def test_a_link_to_a_missing_stay_says_so_and_offers_nothing_of_it(unit, open_screen):
+    screen = open_screen(f"{unit.serving.url}#run=stay:live:nobody&patient=nobody")
+    expect(screen.page.locator("main")).to_contain_text("This stay is not kept")
+    expect(screen.page.get_by_text("Disconnected")).to_have_count(0)
+    screen.page.get_by_role("link", name="Past stays").click()
+    expect(screen.page.get_by_text("No stay is kept yet")).to_be_visible()
+    screen.excuse("404")
+
+    screen.page.goto(f"{unit.serving.url}#patient=nobody")
+    expect(screen.page.locator("main")).to_contain_text("No such patient")
+    expect(screen.page.get_by_role("link", name="Report of")).to_have_count(0)

@@ -254,3 +254,20 @@ def test_a_false_alert_goes_with_the_slip_that_raised_it(unit, open_screen):
     expect(screen.alert("lactate_high")).to_have_count(0)
     expect(screen.panel("episodes").locator(".struck")).to_contain_text("Retracted at 08:06")
     expect(screen.panel("handover")).not_to_contain_text("Lactate high")
+
+
+def test_a_new_childs_card_and_entries_say_only_what_is_so(unit, open_screen):
+    unit.send(infant(bed="ICU 1"), vitals(0, 1), infant(patient="other", bed="icu-01"))
+    screen = signed(open_screen, unit, "")
+    expect(screen.page.locator(".clash")).to_have_count(2)
+    expect(screen.card("p1").locator(".trend")).to_have_text("No SpO2 trend in the last hour")
+
+    screen.card("p1").locator(".head").click()
+    screen.tap("Bed and limits")
+    screen.submit("Save", spo2_low=780)
+    expect(screen.page.locator(".problem")).to_contain_text("impossible")
+    screen.excuse("422")
+    screen.submit("Save", spo2_low="abc")
+    expect(screen.page.locator(".problem")).to_be_empty()
+    screen.submit("Save", spo2_low=88, bed="ICU 2")
+    undo(screen, "Bed ICU 2 · Limits SpO2 low 88")

@@ -104,6 +104,8 @@ export function balanceLack({ values: { balance_needs: needs } }) {
   return needs && `No ${labelOf(ESTIMATE)}: needs ${state.legend.balance_lacks[needs[0]]}`;
 }
 
+export const CARD_KEY = `Dashes mark ${LEVELS_PCT[0]}%.`;
+
 export function balanceCard(bed) {
   const [chance, oer] = [current(bed, CHANCES[0]), current(bed, "oer_est")];
   return h("div.balance-card",
@@ -135,5 +137,5 @@ function smallCurve({ series, gases, span_ms: spanMs, step_ms: stepMs }) {
       path("measured", runs("svo2_pct")),
       path("estimate", runs(ESTIMATE)),
       path("gases", gases.filter(known).map((gas) => [gas]))),
-    h("small", `${duration(now() - startMs).replace(/ h .*/, " h")} · dashed at ${LEVELS_PCT[0]}%`));
+    h("small", duration(now() - startMs).replace(/ h .*/, " h")));
 }

@@ -1,13 +1,13 @@
 // One bed on the ward.
 
-import { balanceCard, balanceLack, balanceOrigin } from "./balance.js";
+import { CARD_KEY, balanceCard, balanceLack, balanceOrigin } from "./balance.js";
 import { h } from "./dom.js";
 import { glennLine } from "./glenn.js";
 import { current, isDisplay, isLive, now, state } from "./link.js";
 import { address, alertRow, caseFacts, gasModels, onPump, plain, supplyIsJudged, tile } from "./parts.js";
 import { wantsAttention } from "./sound.js";
 import { keptStill } from "./still.js";
-import { MINUTE_MS, PHASES, ago, bedName, capital, dotted, duration, modelOrigin, moment, number, title } from "./words.js";
+import { MINUTE_MS, PHASES, ago, bedName, capital, dotted, duration, modelOrigin, number, title } from "./words.js";
 
 const TREND_MS = 60 * MINUTE_MS;
 const ALERTS_SHOWN = 2;
@@ -34,7 +34,7 @@ export function origins(bed) {
   const score = gasScore(bed);
   return [
     supplyIsJudged(bed) && `GARIX (target, OER): ${state.legend.garix_note}`,
-    estimated(bed) && balanceOrigin(),
+    estimated(bed) && `${balanceOrigin()} ${CARD_KEY}`,
     score?.status === "scored" && `Glenn and lung scores: ${modelOrigin(score.model)}`,
   ];
 }
@@ -104,7 +104,7 @@ function trend(bed) {
       .filter(([timeMs, value]) => timeMs >= startMs && value !== null);
   const own = recent(name).map(([, value]) => value);
   const { label, colour } = state.legend.columns[name];
-  if (!own.length) return h("div.trend", h("small", `No ${label} since ${moment(startMs, now())}`));
+  if (!own.length) return h("div.trend", h("small", `No ${label} trend in the last hour`));
 
   // A floor under the span keeps noise from looking like a trend.
   const all = names.flatMap(recent).map(([, value]) => value);

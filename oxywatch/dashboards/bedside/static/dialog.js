@@ -68,6 +68,8 @@ export function openForm({ heading, note, fields = [], action, save, challenge =
   let challenged = challenge ? contents() : null;
   const dialog = h("dialog", { "aria-label": heading }, form);
   form.oninput = oninput;
+  // The browser is about to name another fault, which the last one would contradict.
+  form.addEventListener("invalid", () => (problem.textContent = challenge), true);
   dialog.onclose = () => dialog.remove();
   document.body.append(dialog);
   dialog.showModal();

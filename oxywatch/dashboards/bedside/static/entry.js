@@ -16,6 +16,7 @@ const DETAILS = {
   age_days: ["Age", (days) => age(Number(days))],
   limits: ["Limits", limitWords],
 };
+const DETAILS_TOLD = 2;
 const CHANGE = /^(\w+) (.*?)(?: \(was (.*)\))?$/s;
 const BETWEEN_CHANGES = /, (?=(?:age_days|bed|bsa_m2|circulation|cvp_line|height_cm|limits|profile|sex|weight_kg) )/;
 
@@ -42,7 +43,13 @@ export function entryWords({ kind, what, text, fields }, alerts) {
 export function briefWords({ type, fields }, alerts) {
   const rule = title(alerts.find((alert) => alert.id === fields.alert)?.rule ?? "alert");
   const answer = "pause_min" in fields ? (fields.pause_min ? "paused" : "resumed") : "acknowledged";
-  return { phase: PHASES[fields.phase], mark: title(fields.what ?? ""), gas: "Gas", case: "Details", ack: `${rule} ${answer}` }[type];
+  return { phase: PHASES[fields.phase], mark: title(fields.what ?? ""), gas: "Gas", case: detailWords(fields) || "Details", ack: `${rule} ${answer}` }[type];
+}
+
+function detailWords(fields) {
+  const given = Object.entries(fields).filter(([name, value]) => value != null && (DETAILS[name] || state.legend.columns[name]));
+  const text = (value) => (typeof value === "object" ? JSON.stringify(value) : value);
+  return given.length <= DETAILS_TOLD && dotted(...given.map(([name, value]) => changeWords(`${name} ${text(value)}`)));
 }
 
 /** The trail gives a change of case by its field, as in "weight_kg 3.2 (was 32)". */

@@ -20,6 +20,8 @@ export const state = {
   /** Null where nobody signs in. */
   user: null,
   signedOut: false,
+  /** The stay to replay was never kept, or has been forgotten. */
+  missing: false,
   notice: "",
   /** A replay has been asked for another time or speed, and has yet to answer. */
   winding: false,
@@ -84,7 +86,7 @@ export async function request(path, query = {}, body = undefined) {
 export function follow(run) {
   if (run === followed) return;
   [followed, place] = [run, {}];
-  Object.assign(state, { ward: null, heardAt: Date.now() });
+  Object.assign(state, { ward: null, missing: false, heardAt: Date.now() });
   connect();
 }
 
@@ -99,6 +101,7 @@ export function watch(onChange) {
   listener = onChange;
   let parked = false;
   setInterval(() => {
+    if (state.missing) return;
     // A replay out of sight gives up its connection, since the live ward's tab shares the same six.
     const wasParked = parked;
     parked = document.hidden && state.ward?.playback;
@@ -133,6 +136,12 @@ export async function askWhoIsSignedIn() {
   changed();
 }
 
+async function askWhetherKept(run) {
+  const missing = await request("ward", { run }).then(() => false, ({ status }) => status === 404);
+  if (missing && run === followed) Object.assign(state, { missing, ward: null, connected: true });
+  changed();
+}
+
 /** Gives each reading that is seen to arrive a `cameMs`: the last time that it had not. */
 function noteReadings(patient, readings) {
   const known = state.readings.get(patient) ?? {};
@@ -152,6 +161,7 @@ function connect() {
   source.onerror = () => {
     source.close();
     state.connected = false;
+    if (followed.startsWith("stay:")) askWhetherKept(followed);
     changed();
   };
   source.onmessage = ({ data }) => {

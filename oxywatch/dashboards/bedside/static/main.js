@@ -4,7 +4,7 @@ import { h, update } from "./dom.js";
 import { admit, setAuthor } from "./forms.js";
 import { canWrite, changed, follow, isDisplay, isLive, listRuns, now, state, watch } from "./link.js";
 import { MARKS, address } from "./parts.js";
-import { pastLink, pastScreen, stayLinks } from "./past.js";
+import { missingStay, pastLink, pastScreen, stayLinks } from "./past.js";
 import { patientScreen } from "./patient.js";
 import { replayControls } from "./replay.js";
 import { author } from "./sending.js";
@@ -20,7 +20,7 @@ const KINDS = { live: "Live", simulation: "Simulation", replay: "Replay, not liv
 const TROUBLES = { starting: "Starting", behind: "Not live", down: "Not live" };
 const SCREENS = {
   ward: () => [wardScreen(), !isDisplay() && skippedCodes()],
-  patient: (patient, view) => [patientScreen(patient, view), !isDisplay() && stayLinks(patient)],
+  patient: (patient, view) => [patientScreen(patient, view), !isDisplay() && state.beds.has(patient) && stayLinks(patient)],
   past: pastScreen,
 };
 
@@ -42,9 +42,9 @@ function render() {
   update(document.querySelector("header"), ready() && [bar(screen, patient, calling), replayControls()], trouble(), ...lesserTroubles(), sessionNotice(), notice(), ready() && pinned(patient));
   // Before the ward, which takes the room that the header and the footer leave.
   update(document.querySelector(".origins"), ready() && screen === "ward" && wardOrigins().map((text) => `${text} `));
-  update(document.querySelector("main"), ready() && SCREENS[screen](patient, view));
+  update(document.querySelector("main"), state.missing ? missingStay() : ready() && SCREENS[screen](patient, view));
   // A replay makes no sound, lest it be taken for a patient.
-  if (state.ward?.kind !== "replay") {
+  if (state.ward?.kind !== "replay" && !state.missing) {
     sound([...calling.map(({ alert }) => alert.priority), (!isLive() || lesserTroubles().length > 0 || sessionIsEnding()) && "technical"]);
   }
 }

@@ -14,6 +14,8 @@ let [found, problem, asking, timer] = [null, "", null, 0];
 
 export const pastLink = () => h("a.button", { key: "past", href: "#past" }, "Past stays");
 
+export const missingStay = () => h("p.empty", "This stay is not kept. ", pastLink());
+
 /** The stays may have changed since the screen was last open. */
 addEventListener("hashchange", () => (asking = null));
 

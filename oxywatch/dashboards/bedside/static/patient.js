@@ -32,7 +32,7 @@ const waitsInTheatre = (bed) => bed.phase === "icu" && !bed.phase_declared_ms &&
 
 export function patientScreen(patient, chosenView) {
   const bed = state.beds.get(patient);
-  if (!bed) return h("p.empty", "This run has no such patient. ", h("a", { href: address() }, "Back to the ward"));
+  if (!bed) return h("p.empty", "No such patient is here. ", h("a", { href: address() }, "Back to the ward"));
   const view = chosenView ?? (inTheatre(bed) || waitsInTheatre(bed) ? "theatre" : "intensive");
   const { answer: stay, error } = askStay(bed);
   const { height_cm: height, bsa_m2: bsa } = bed.case;

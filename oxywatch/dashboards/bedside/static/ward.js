@@ -29,9 +29,8 @@ export function wardScreen() {
 function wall(beds) {
   const shown = beds.slice(0, BEDS_SHOWN);
   const grid = gridFor(shown.length);
-  const place = (bed) => bed.case.bed?.toLowerCase().replace(/\s/g, "");
-  const places = beds.map(place);
-  const shared = (bed) => place(bed) && places.indexOf(place(bed)) !== places.lastIndexOf(place(bed));
+  const places = beds.map(({ place }) => place);
+  const shared = ({ place }) => place && places.indexOf(place) !== places.lastIndexOf(place);
   const vars = { columns: grid.columns, font: `${grid.fontPx}px`, width: `${grid.widthPx}px`, height: `${grid.heightPx}px` };
   const rowsPassed = Math.floor(scrollY / grid.heightPx + 0.1);
   return h("div.wall", { key: "ward", vars: { footer: `${pinnedPx("footer")}px` } },
