@@ -53,8 +53,7 @@ def test_a_norwood_from_a_mistyped_weight_to_an_undeclared_stop(unit, screen):
     )
 
     flowing(10, 12, 0.6, 34)
-    expect(screen.alert("o2_supply_low")).to_contain_text("ended")
-    screen.tap("Acknowledge", screen.alert("o2_supply_low"))
+    expect(screen.panel("episodes")).to_contain_text("O2 supply lowRetracted at 08:10")
     expect(page.locator(".alert")).to_have_count(0)
     expect(screen.value("oer_10")).to_have_text(re.compile(r"0\.\d\d"))
     screen.tap("Raise Hb")
