@@ -271,3 +271,17 @@ def test_a_new_childs_card_and_entries_say_only_what_is_so(unit, open_screen):
     expect(screen.page.locator(".problem")).to_be_empty()
     screen.submit("Save", spo2_low=88, bed="ICU 2")
     undo(screen, "Bed ICU 2 · Limits SpO2 low 88")
+
+
+def test_a_form_warns_before_it_replaces_what_a_colleague_has_just_changed(unit, open_screen):
+    unit.send(infant(bed="ICU 1"), vitals(0, 2))
+    screen = signed(open_screen, unit)
+    screen.tap("Bed and limits")
+    unit.send(event("case", 2, limits={"spo2_low": 82}, bed="ICU 2"))
+    expect(screen.page.locator(".who")).to_contain_text("ICU 2")
+
+    screen.submit("Save", spo2_low=88, map_low=45)
+    expect(screen.page.locator(".problem")).to_contain_text("changed: Limits SpO2 low 82. Save")
+    assert len(unit.rows("events")) == 2
+    screen.submit("Save")
+    expect(screen.panel("handover")).to_contain_text("MAP low 45 · SpO2 low 88")

@@ -43,13 +43,13 @@ export function entryWords({ kind, what, text, fields }, alerts) {
 export function briefWords({ type, fields }, alerts) {
   const rule = title(alerts.find((alert) => alert.id === fields.alert)?.rule ?? "alert");
   const answer = "pause_min" in fields ? (fields.pause_min ? "paused" : "resumed") : "acknowledged";
-  return { phase: PHASES[fields.phase], mark: title(fields.what ?? ""), gas: "Gas", case: detailWords(fields) || "Details", ack: `${rule} ${answer}` }[type];
+  return { phase: PHASES[fields.phase], mark: title(fields.what ?? ""), gas: "Gas", case: detailWords(fields, DETAILS_TOLD) || "Details", ack: `${rule} ${answer}` }[type];
 }
 
-function detailWords(fields) {
+export function detailWords(fields, most = Infinity) {
   const given = Object.entries(fields).filter(([name, value]) => value != null && (DETAILS[name] || state.legend.columns[name]));
   const text = (value) => (typeof value === "object" ? JSON.stringify(value) : value);
-  return given.length <= DETAILS_TOLD && dotted(...given.map(([name, value]) => changeWords(`${name} ${text(value)}`)));
+  return given.length <= most && dotted(...given.map(([name, value]) => changeWords(`${name} ${text(value)}`)));
 }
 
 /** The trail gives a change of case by its field, as in "weight_kg 3.2 (was 32)". */

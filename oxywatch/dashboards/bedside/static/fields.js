@@ -1,6 +1,7 @@
 // The numbers and times that forms ask for, and how what was typed is read.
 
 import { field } from "./dialog.js";
+import { detailWords } from "./entry.js";
 import { now, request, state } from "./link.js";
 import { MINUTE_MS, bedName, clock, title } from "./words.js";
 
@@ -55,6 +56,22 @@ export function timeOf({ at, ago }) {
   time.setHours(Number(digits.slice(0, -2)), Number(digits.slice(-2)), 0, 0);
   if (time > now() + MINUTE_MS) time.setDate(time.getDate() - 1);
   return time;
+}
+
+/** Gives a check of a form's details, which stops it once if a colleague has since changed the same ones. */
+export function unlessOvertaken(bed) {
+  const ownLimits = (facts) => JSON.parse(facts.limits ?? "{}");
+  const differing = (mine, old, latest) =>
+    Object.keys(mine).filter((name) => mine[name] !== undefined && old[name] !== latest[name]).map((name) => [name, latest[name] ?? null]);
+  let seen = bed.case;
+  return (fields) => {
+    const [{ limits = {}, ...details }, old] = [fields, seen];
+    seen = state.beds.get(bed.patient)?.case ?? old;
+    const theirLimits = differing(limits, ownLimits(old), ownLimits(seen));
+    const theirs = [...differing(details, old, seen), ...(theirLimits.length ? [["limits", Object.fromEntries(theirLimits)]] : [])];
+    if (theirs.length) throw new Error(`Meanwhile someone has changed: ${detailWords(Object.fromEntries(theirs))}. Save again to replace it.`);
+    return fields;
+  };
 }
 
 /** So that saving an untouched form makes no entry. */

@@ -3,7 +3,7 @@
 import { choice, field, openForm } from "./dialog.js";
 import { h } from "./dom.js";
 import { CVP_LINES, GAS_VALUES, entryOf } from "./entry.js";
-import { amount, changes, limitFields, measured, numbers, numeric, timeOf, when, whose } from "./fields.js";
+import { amount, changes, limitFields, measured, numbers, numeric, timeOf, unlessOvertaken, when, whose } from "./fields.js";
 import { state } from "./link.js";
 import { newId } from "./sending.js";
 import { CIRCULATIONS, PHASES, SITES, clock, number } from "./words.js";
@@ -50,6 +50,7 @@ export function correctWeight(bed) {
     .map(({ label, value, decimals }) => `${label} ${number(value, decimals)}`);
   const showed = shown.length ? ` (the screen showed ${shown.join(", ")})` : "";
   const { weight_kg, height_cm, age_days, circulation } = bed.case;
+  const checked = unlessOvertaken(bed);
   openForm({
     heading: `Correct the details of ${whose(bed)}`,
     note: "They apply from the start of the stay. BSA, indexed values, demand and deficit are worked out again for the last 24 hours.",
@@ -63,13 +64,14 @@ export function correctWeight(bed) {
     action: "Correct",
     save(_, enter, { reason, ...edits }) {
       const { circulation: corrected, ...size } = changes(edits);
-      return enter("case", bed.patient, { ...numbers(size), circulation: corrected, reason: reason + showed, corrects: true });
+      return enter("case", bed.patient, checked({ ...numbers(size), circulation: corrected, reason: reason + showed, corrects: true }));
     },
   });
 }
 
 export function amendCase(bed) {
   const own = JSON.parse(bed.case.limits ?? "{}");
+  const checked = unlessOvertaken(bed);
   openForm({
     heading: `Bed and limits of ${whose(bed)}`,
     note: "Only what you change is saved. An empty limit is the profile's.",
@@ -84,7 +86,7 @@ export function amendCase(bed) {
     save(_, enter, { since, ...edits }) {
       const { bed: place, circulation, cvp_line, ...given } = changes(edits);
       const limits = Object.keys(given).length ? numbers(given) : undefined;
-      return enter("case", bed.patient, { bed: place, circulation, cvp_line, limits, corrects: since && true });
+      return enter("case", bed.patient, checked({ bed: place, circulation, cvp_line, limits, corrects: since && true }));
     },
   });
 }
