@@ -2,7 +2,7 @@
 
 const SETTLING_MS = 700;
 const ACTS = "button, a, .bed";
-const REPEATABLE = '[data-panel="what-if"], .below';
+const REPEATABLE = '[data-panel="what-if"], [aria-label="Pages"], [aria-label="Replay"], .below';
 
 let timer = null;
 /** Whether a key has just worked a control, and no other key has come since. */
