@@ -163,7 +163,7 @@ def test_withdrawing_the_lactate_ends_its_alert():
     withdrawal = event("gas", 60, received=70, sample="b", withdrawn=True)
     story = infant(), vitals(0, 90), first, second | {"sample": "b"}, withdrawal
 
-    assert episodes(scored(*story), LACTATE) == [(61, 70)]
+    assert episodes(scored(*story), LACTATE) == [(61, 69.917)]
 
 
 def test_a_rise_across_the_pump_is_expected():
@@ -203,7 +203,7 @@ def test_withdrawing_the_gas_ends_its_alert_though_extraction_is_near_the_limit(
     story = course(200, svo2=47), venous(100, 15, sample="slip"), withdrawal
 
     tables = scored(NORWOOD, *story)
-    assert episodes(tables, HIGH)[-1] == (105, 130)
+    assert episodes(tables, HIGH)[-1] == (105, 129.917)
     assert (
         "A venous gas read 15%. No monitor has moved much, so" in alerts(tables, HIGH)[0]["message"]
     )

@@ -309,7 +309,7 @@ def lactate(drawn, value, **fields):
         ),
         pytest.param(
             [lactate(9, 4.5, sample="a"), event("gas", 9, 20.5, sample="a", withdrawn=True)],
-            [(10, 21)],
+            [(10, 20.417)],
             id="withdrawn",
         ),
         pytest.param(

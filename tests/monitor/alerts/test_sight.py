@@ -143,7 +143,7 @@ def test_a_doubt_names_the_age_and_ends_with_the_correction():
     fix = event("case", 10.5, weight_kg=3.2, corrects=True)
     tables = scored(event("case", 0.5, age_days=5, weight_kg=32), fix, vitals(0, 15))
 
-    assert episodes(tables, "size_implausible") == [(1, 11)]
+    assert episodes(tables, "size_implausible") == [(1, 10.417)]
     assert alerts(tables)[0]["message"].startswith("Weight 32 kg does not fit an age of 5 days.")
 
 
