@@ -52,6 +52,8 @@ def _entry(row: Row, zone: tzinfo) -> str:
     text: str = row.get("text", "")
     if row["kind"] == "case":
         return " · ".join(_change(*each) for each in _CHANGE.findall(text)) or text
+    if row["what"] == "note" and "replaced_by" in row:
+        text = ""  # It may be about another child.
     names = {"gas": "Gas", "ack": "Answer to an alert", "withdrawal": "Withdrawal"}
     name = names.get(row["kind"]) or _name(row["what"])
     return f"{name} at {clock(row['time'], zone)}" + (f": {text}" if text else "")
