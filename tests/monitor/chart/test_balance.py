@@ -39,7 +39,8 @@ def width(row):
 def estimates(tables):
     """All that must not depend on how the events came."""
     rows = tables.rows("minutes") + [g for g in tables.rows("gases") if g["status"] == "reported"]
-    return [{k: v for k, v in row.items() if k not in ("revision", "received")} for row in rows]
+    of_the_report = "revision", "received", "entry_id"
+    return [{k: v for k, v in row.items() if k not in of_the_report} for row in rows]
 
 
 @pytest.mark.parametrize("circulation", ["biventricular", "mixing", "glenn", "fontan", None])
