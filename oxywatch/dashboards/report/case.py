@@ -113,7 +113,7 @@ def report_record(
         for s in record.stretches
     ]
     worst = measurer.worst_window()
-    summary = who | _identity(record, used[0], kit)
+    summary = who | _identity(record, used[0], kit, zone)
     summary |= measurer.measure([stretch for stretch in record.stretches if stretch.pump_run])
     close_up = None
     if worst:
@@ -167,7 +167,7 @@ def _cases_used(record: ReviewedCase) -> list[Case]:
     return [record.chart.history.cases[at] for at, _ in positions.most_common()] or [record.case]
 
 
-def _identity(record: ReviewedCase, used: Case, kit: Kit) -> Row:
+def _identity(record: ReviewedCase, used: Case, kit: Kit, zone: tzinfo) -> Row:
     sizes = {name: value for name in _SIZE if (value := getattr(used, name)) is not None}
     case = msgspec.structs.replace(record.case, **sizes)
     row: Row = {k: v for k, v in msgspec.to_builtins(case).items() if k in CASE_ATTRIBUTES}
@@ -176,7 +176,7 @@ def _identity(record: ReviewedCase, used: Case, kit: Kit) -> Row:
     if record.stretches:
         first = next((s for s in record.stretches if s.pump_run), record.stretches[0])
         row["began"] = rfc3339(first.start * MINUTE_MS)
-        row["month"] = row["began"][:7]
+        row["month"] = clock(first.start, zone, "%Y-%m")
     if record.lactates:
         row["record_peak_lactate_mmol_l"] = max(lactate for _, lactate in record.lactates)
     # The digest keeps apart names that a file system would not.

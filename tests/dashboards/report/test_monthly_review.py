@@ -148,3 +148,10 @@ def test_a_reviewer_sorts_opens_the_worst_minutes_and_prints(month, width):
         assert minutes == [f"13:{minute}" for minute in range(40, 50)]
         assert_fits_on_paper(page)
         assert trouble == []
+
+
+def test_a_case_counts_in_the_month_of_the_units_own_clock(tmp_path):
+    rows = (f"2027-03-01 08:0{minute},3.0,10,100" for minute in range(5))
+    (path := tmp_path / "a.csv").write_text("\n".join(["Time,Flow index,Hb (g/dL),SaO2", *rows]))
+    run("report", path, "--out", tmp_path, "--timezone", "Australia/Sydney")
+    assert [row["month"] for row in table(tmp_path / "summary.csv")] == ["2027-03"]
