@@ -104,7 +104,6 @@ def test_fully_saturated_venous_blood_is_real_only_in_the_cold(temp_c, doubted, 
         ({"sao2_pct": 78}, {"sao2_low", "o2_supply_falling"}),
         ({"sao2_pct": None, "pao2_mmhg": 43}, {"sao2_low"}),
     ],
-    ids=str,
 )
 def test_a_failing_ecmo_circuit_alerts(change, rules):
     well = {"ci_l_min_m2": 2.4, "temp_c": 36.5}
