@@ -78,10 +78,9 @@ def _with_roles(columns: Labelled, index: "pd.Index[Any]", names: ColumnMap) -> 
     unnamed = [_level(index, at) for at, name in enumerate(index.names) if name is None]
     if not roles & {"time", "elapsed"}:
         unknown = [series for label, series in columns if not names.meaning(label)]
-        clocks = [series for series in unnamed if _is_clock(series)]
+        clocks = [series for series in unnamed if _is_clock(series) or _spells_times(series)]
         if not clocks and "date" not in roles:
-            # Text under a name that means nothing could be any time, such as that of printing.
-            clocks = [s for s in unknown if _is_clock(s) and not pd.api.types.is_string_dtype(s)]
+            clocks = [series for series in unknown if _is_clock(series)]
         if len(clocks) == 1:
             label = "elapsed (hh:mm:ss)" if clocks[0].dtype.kind == "m" else "time"
             columns = [(label, clocks[0]), *(each for each in columns if each[1] is not clocks[0])]
@@ -94,6 +93,8 @@ def _with_roles(columns: Labelled, index: "pd.Index[Any]", names: ColumnMap) -> 
 
 
 def _is_clock(series: "pd.Series[Any]") -> bool:
-    if series.dtype.kind == "O" and not isinstance(series.dtype, pd.PeriodDtype):
-        return any(_CLOCK.fullmatch(text_of(cell)) for cell in series.dropna().iloc[:1])
-    return series.dtype.kind in "MmO"
+    return series.dtype.kind in "Mm" or isinstance(series.dtype, pd.PeriodDtype)
+
+
+def _spells_times(level: "pd.Series[Any]") -> bool:
+    return any(_CLOCK.fullmatch(text_of(cell)) for cell in level.dropna().iloc[:1])

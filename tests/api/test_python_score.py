@@ -202,3 +202,10 @@ def test_a_list_of_dataframes_is_one_child_only_where_it_can_be():
     assert minutes.groupby("patient")["ci_l_min_m2"].max().to_dict() == {
         "frame 1": 2.7, "frame 2": 1.35,
     }  # fmt: skip
+
+
+def test_a_sheet_read_with_its_title_keeps_its_date():
+    rows = [["Date", pd.Timestamp("2027-01-04")], ["Time", "HR"], ["09:00", 120]]
+    frame = pd.DataFrame(rows, columns=["Perfusion record", "Unnamed: 1"])
+
+    assert oxywatch.score(frame, **NAIVE).minutes["time"].tolist() == [TIMES[0]]
