@@ -116,7 +116,7 @@ def coverage(chart: list[Case]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--operations", type=int, default=100, help="of each scenario")
-    parser.add_argument("--seed", type=int, default=500, help="the rules were made on 1 and 2")
+    parser.add_argument("--seed", type=int, default=600, help="the rules were made on others")
     options = parser.parse_args()
     kit, rng, table, met = Kit.load(), np.random.default_rng(options.seed), [], True
     for scenario, declared in product(("routine", "low-flow"), (True, False)):

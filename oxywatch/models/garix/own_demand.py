@@ -86,7 +86,8 @@ def own_demand_vo2i(
     # 1. Find the minutes in which uptake is what the child wants.
     lately = last_minutes(by_the_minute(minute, do2i), _STEADY_MIN)[:, row]
     steady = np.fmin.reduce(lately) > _STEADY_SHARE * np.fmax.reduce(lately)
-    steady &= ~_moved_between_rows(minute, do2i)
+    if row[-1] + 1 - np.count_nonzero(do2i == do2i) >= _STEADY_MIN - 1:  # room for a long gap
+        steady &= ~_moved_between_rows(minute, do2i)
     ample = steady & (oer >= _MEASURABLE_OER) & (oer <= np.interp(temp_c, *_AMPLE_OER_AT_C))
     ample &= starting_vo2i <= _SCANT_OER * do2i
 
@@ -112,10 +113,9 @@ def _moved_between_rows(minute: NDArray[np.int64], do2i: Column) -> NDArray[np.b
     """On a slow chart, only the row before can show that this one caught a dip."""
     moved, rows = np.zeros(len(minute), np.bool_), np.flatnonzero(do2i == do2i)
     gap_min = np.diff(minute[rows], prepend=-np.inf)
-    if (slow := gap_min[1:] >= _STEADY_MIN).any():
-        now, before = do2i[rows[1:]], do2i[rows[:-1]]
-        unlike = np.minimum(now, before) <= _STEADY_SHARE * np.maximum(now, before)
-        moved[rows[1:]] = slow & (gap_min[:-1] > 1) & unlike
+    now, before = do2i[rows[1:]], do2i[rows[:-1]]
+    unlike = np.minimum(now, before) <= _STEADY_SHARE * np.maximum(now, before)
+    moved[rows[1:]] = (gap_min[1:] >= _STEADY_MIN) & (gap_min[:-1] > 1) & unlike
     return moved
 
 

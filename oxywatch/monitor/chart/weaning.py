@@ -344,17 +344,22 @@ class Ending:
 
     def _lately(self, at: int) -> slice:
         """The minutes before this one, as far back as a slow chart's last row."""
-        return slice(max(at - max(_BEFORE_MIN, min(self._stood_min(at), LONGEST_MIN)), 0), at)
+        back_min = min(self._stood_min(at), LONGEST_MIN) if self._row_due_min else 0
+        return slice(max(at - max(_BEFORE_MIN, back_min), 0), at)
+
+    def _latest(self, known: list[float], at: int) -> float:
+        """The level of the last three minutes, which on a chart is one row."""
+        return known[-1] if self._is_charted(at) else median(known[-3:])
 
     def _usual_flow(self, at: int) -> float:
         known = [flow for flow in self._flow[self._lately(at)] if flow == flow]
-        return max(median(known), median(known[-3:])) if known else 0.0
+        return max(median(known), self._latest(known, at)) if known else 0.0
 
     def _before(self, name: str, at: int) -> float:
         """The lower of its usual and its latest level, since tissues may still be warming."""
         values = self._means[name][self._lately(at)].tolist()
         known: list[float] = [value for value in values if value == value]
-        return min(median(known), median(known[-3:])) if known else nan
+        return min(median(known), self._latest(known, at)) if known else nan
 
     def _now(self, name: str, at: int) -> float:
         values = self._means[name][max(at - FRESH_MIN, 0) : at + 1].tolist()

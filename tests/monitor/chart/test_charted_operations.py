@@ -124,6 +124,12 @@ def test_a_wean_is_set_against_the_last_setting_and_not_the_one_before():
     assert course(tables) == ["bypass", "weaning", "post_bypass"]
 
 
+def test_a_dip_two_rows_before_a_wean_does_not_hide_its_start():
+    rows = row(65, 0.35, map_mmhg=40), row(70, 1), row(75, 0.67), row(80, 0.2), row(85, 0)
+
+    assert minutes(scored(rewarmed(5), *rows))[75]["phase"] == "weaning"
+
+
 def test_one_blank_flow_ends_no_run():
     assert course(scored(rewarmed(5), row(65, None), row(70, 1), row(75, 1))) == ["bypass"]
 
