@@ -53,7 +53,8 @@ def positions_of(
 def in_models_unit(name: str, label: str, values: Column) -> Column:
     """Raises InputError where neither the label nor the values show the unit."""
     if name == "fio2":
-        return np.array([in_own_unit(name, value, "") for value in values.tolist()])
+        # A fraction keeps every digit, which the exact lung model needs.
+        return np.array([v if v <= 1 else in_own_unit(name, v, "") for v in values.tolist()])
     meaning = meaning_of(label)
     if _plain(label) == name or not meaning:
         return values
