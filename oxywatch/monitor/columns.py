@@ -4,9 +4,14 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from oxywatch.monitor.colours import GREY
+from oxywatch.monitor.times import MINUTE_MS, parse_ms
 
 Row = dict[str, Any]
 """One row of a table, as JSON holds it. An unknown value is left out: never None or NaN."""
+
+
+def minute_of(row: Row) -> int:
+    return parse_ms(row["time"]) // MINUTE_MS
 
 
 @dataclass(frozen=True, slots=True)

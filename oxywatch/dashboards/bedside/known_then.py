@@ -8,7 +8,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 
 from oxywatch.monitor.audit import in_force
-from oxywatch.monitor.columns import Row
+from oxywatch.monitor.columns import Row, minute_of
 from oxywatch.monitor.signals import HELD, SIGNALS
 from oxywatch.monitor.tables import TABLES
 from oxywatch.monitor.times import MINUTE_MS, closing_ms, parse_ms, rfc3339
@@ -20,7 +20,7 @@ _REPLAYED = TABLES.keys() - {"minutes", "rejected"}
 class KnownThen:
     def __init__(self, past: Past, run: str, patient: str) -> None:
         self._minutes = past.read(run, patient, "minutes")
-        self._closes_ms = [closing_ms(_minute(row)) for row in self._minutes]
+        self._closes_ms = [closing_ms(minute_of(row)) for row in self._minutes]
         self._dated = {
             table: [(_known_ms(row), row) for row in past.read(run, patient, table)]
             for table in _REPLAYED
@@ -69,7 +69,7 @@ class KnownThen:
         start = 0 if last < 0 else max(stop - last, 0)
         rows = self._minutes[start:stop]
         for known_ms, gas in self._dated["gases"]:
-            if known_ms > at_ms >= (drawn_ms := closing_ms(_minute(gas))):
+            if known_ms > at_ms >= (drawn_ms := closing_ms(minute_of(gas))):
                 first = bisect_right(self._closes_ms, drawn_ms - 1)
                 # Two gases may be awaited, so what went before has itself been put back.
                 before = rows[first - start - 1 : first - start] if first > start else []
@@ -84,20 +84,16 @@ def _known_ms(row: Row) -> int:
     return parse_ms(row.get("received") or row.get("start") or row["time"])
 
 
-def _minute(row: Row) -> int:
-    return parse_ms(row["time"]) // MINUTE_MS
-
-
 def _without_gas(minutes: Iterable[Row], gas: Row, before: Row) -> list[Row]:
     """A late gas was written back into the minutes since its draw, which then held older values."""
     rows = [dict(row) for row in minutes]
     for name in HELD.keys() & gas.keys():
         age = HELD[name]
         for row in rows:
-            if age in row and _minute(row) - row[age] == _minute(gas):
+            if age in row and minute_of(row) - row[age] == minute_of(gas):
                 del row[name], row[age]
                 if age in before:
-                    age_min = before[age] + _minute(row) - _minute(before)
+                    age_min = before[age] + minute_of(row) - minute_of(before)
                     if age_min <= SIGNALS[name].fresh_min:
                         row |= {name: before[name], age: age_min}
     return rows

@@ -10,7 +10,7 @@ from oxywatch.errors import InputError
 from oxywatch.models.garix import whatif
 from oxywatch.models.garix.model import Garix, Perfusion
 from oxywatch.models.oxygen import Column
-from oxywatch.monitor.columns import Row
+from oxywatch.monitor.columns import Row, minute_of
 from oxywatch.monitor.signals import SIGNALS
 from oxywatch.monitor.times import MINUTE_MS, parse_ms
 
@@ -58,7 +58,7 @@ def what_if(
         raise InputError("what-if needs the child's age and weight")
     run = [row for row in minutes if row.get("pump_run") == minutes[-1]["pump_run"]]
     history = Perfusion(
-        minute=np.array([parse_ms(row["time"]) // MINUTE_MS for row in run]),
+        minute=np.array([minute_of(row) for row in run]),
         **{name: np.array([row.get(c, np.nan) for row in run]) for name, c in _INPUTS.items()},
     )
     child = whatif.Child(age_days=bed.case["age_days"], weight_kg=bed.case["weight_kg"])

@@ -14,7 +14,7 @@ from oxywatch.monitor.chart.phases import Timeline
 from oxywatch.monitor.chart.pump_runs import run_timers
 from oxywatch.monitor.chart.spans import STARTS_A_RUN, Span
 from oxywatch.monitor.chart.weaning import is_flowing
-from oxywatch.monitor.columns import Row
+from oxywatch.monitor.columns import Row, minute_of
 from oxywatch.monitor.derived import TIMERS
 from oxywatch.monitor.times import DAY_MS, MINUTE_MS, parse_ms
 from oxywatch.streams.readings import DatedValue
@@ -38,7 +38,7 @@ def standing(minutes: Sequence[Row], events: Sequence[Row], now_ms: int) -> Stan
     first = _span_of(minutes, declared) if minutes else Span()
     now = max([now_ms // MINUTE_MS, first.start, *(ms // MINUTE_MS for ms, _ in declared[-1:])])
     newer = [
-        each for each in declared if not minutes or each[0] // MINUTE_MS > _minute(minutes[-1])
+        each for each in declared if not minutes or each[0] // MINUTE_MS > minute_of(minutes[-1])
     ]
     timeline = Timeline(first, newer, NO_MEANS, now + DAY_MS // MINUTE_MS, marks=marks)
     span = timeline.at(now)
@@ -63,9 +63,9 @@ def _began_ms(
         return min(taps_ms, default=None)
     else:
         same = list(takewhile(lambda row: row["phase"] == span.phase, reversed(minutes)))
-        earliest, seen = span.run_start, _minute(same[-1])
+        earliest, seen = span.run_start, minute_of(same[-1])
         if len(same) < len(minutes):
-            earliest = _minute(minutes[-len(same) - 1]) + 1
+            earliest = minute_of(minutes[-len(same) - 1]) + 1
         elif minutes[-1].get("bypass_min", 0) == minutes[-1].get("run_min"):
             seen = span.run_start  # which may be before the rows that were read
     return min(
@@ -77,9 +77,9 @@ def _timers(minutes: Sequence[Row], timeline: Timeline, now: int) -> dict[str, D
     """They go on from the run's last row, since a pump may send nothing during an arrest."""
     counted = run_timers(np.array([now]), timeline)
     timers = {name: float(counted[name][0]) for name in TIMERS}
-    if minutes and _minute(minutes[-1]) >= timeline.at(now).run_start:
+    if minutes and minute_of(minutes[-1]) >= timeline.at(now).run_start:
         # This timeline knows no earlier phase than that row's.
-        assumed = run_timers(np.array([_minute(minutes[-1])]), timeline)
+        assumed = run_timers(np.array([minute_of(minutes[-1])]), timeline)
         for name in set(TIMERS) - {"clamp_min"}:
             timers[name] += minutes[-1].get(name, 0) - float(assumed[name][0])
     return {name: (value, (now + 1) * MINUTE_MS) for name, value in timers.items()}
@@ -95,17 +95,13 @@ def _span_of(minutes: Sequence[Row], declared: Sequence[tuple[int, str]]) -> Spa
     same = list(takewhile(lambda row: row["phase"] == last["phase"], reversed(minutes)))
     flowing = [r for r in same if is_flowing(r.get("flow_l_min", 0), r.get("ci_l_min_m2", 0))]
     so_far = [
-        (ms // MINUTE_MS, phase) for ms, phase in declared if ms // MINUTE_MS <= _minute(last)
+        (ms // MINUTE_MS, phase) for ms, phase in declared if ms // MINUTE_MS <= minute_of(last)
     ]
-    starts = [_minute(row) for row in flowing[:1]]
+    starts = [minute_of(row) for row in flowing[:1]]
     starts += [minute for minute, phase in so_far[-1:] if phase == last["phase"]]
-    start = max(starts, default=_minute(same[-1]))
+    start = max(starts, default=minute_of(same[-1]))
     if "run_min" not in last:
         return Span(start, last["phase"])
-    run = int(last["pump_run"]), _minute(last) + 1 - int(last["run_min"])
+    run = int(last["pump_run"]), minute_of(last) + 1 - int(last["run_min"])
     pump = "off" if last["phase"] in STARTS_A_RUN else "shares"
     return Span(start, last["phase"], *run, pump=pump)
-
-
-def _minute(row: Row) -> int:
-    return parse_ms(row["time"]) // MINUTE_MS

@@ -12,7 +12,7 @@ from oxywatch.dashboards.bedside.venous import CURVE
 from oxywatch.dashboards.venous_gases import venous_gases
 from oxywatch.models.lung.distribution import vq_distribution
 from oxywatch.monitor.chart.pump_runs import nadir, pump_alone
-from oxywatch.monitor.columns import Row
+from oxywatch.monitor.columns import Row, minute_of
 from oxywatch.monitor.events import PHASES
 from oxywatch.monitor.signals import SAMPLED
 from oxywatch.monitor.times import MINUTE_MS, parse_ms
@@ -106,7 +106,7 @@ def _pump_runs(minutes: Sequence[Row]) -> list[Row]:
     for _, group in groupby(pumped, lambda row: row["pump_run"]):
         rows = list(group)
         totals = {name: rows[-1][name] for name in _TOTALS if name in rows[-1]}
-        minute = np.array([parse_ms(row["time"]) // MINUTE_MS for row in rows])
+        minute = np.array([minute_of(row) for row in rows])
         do2i = np.array([row.get("do2i", np.nan) for row in rows])
         phase = np.array([PHASES.index(row["phase"]) for row in rows])
         run_start = int(minute[0] + 1 - rows[0]["run_min"])

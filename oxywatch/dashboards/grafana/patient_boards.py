@@ -216,7 +216,8 @@ def _lactate(profile: Profile) -> timeseries.Panel:
 
 
 def _alerts() -> table.Panel:
-    return log("Alerts", "alerts", ("priority", "message", "end", "acknowledged_by"), *_SHOWN)
+    columns = "priority", "message", "end", "acknowledged_by", "retracted"
+    return log("Alerts", "alerts", columns, *_SHOWN)
 
 
 def _gases() -> table.Panel:

@@ -13,6 +13,7 @@ from oxywatch.dashboards.report.record import ReviewedCase
 from oxywatch.dashboards.report.stood import stood
 from oxywatch.dashboards.venous_gases import venous_gases
 from oxywatch.models.oxygen import Column
+from oxywatch.monitor.columns import minute_of
 from oxywatch.monitor.events import PHASES
 from oxywatch.monitor.tables import LABELLED
 from oxywatch.monitor.times import MINUTE_MS, parse_ms
@@ -144,7 +145,7 @@ def time_chart(
         if stretch.stop > chart.start and stretch.start < chart.stop
     ]
     chart.times = list(_times(chart, zone))
-    for alert in record.scored.rows("alerts"):
+    for alert in record.true_alerts:
         if chart.start <= (minute := parse_ms(alert["start"]) / MINUTE_MS) <= chart.stop:
             chart.alerts.append((chart.x(minute), alert["rule"]))
     if worst and chart.start <= worst.start < chart.stop:
@@ -165,7 +166,7 @@ def _series(record: ReviewedCase, column: str, chart: TimeChart) -> tuple[Column
     rows = record.rows
     if column == _VENOUS_GAS.column:
         gases = venous_gases(record.scored.rows("gases"))
-        drawn = [(parse_ms(gas["time"]) // MINUTE_MS, gas[column]) for gas in gases]
+        drawn = [(minute_of(gas), gas[column]) for gas in gases]
         minute, values = np.array(drawn).reshape(-1, 2).T
     elif column == "lactate_mmol_l":
         minute, values = np.array(record.lactates).reshape(-1, 2).T

@@ -103,7 +103,7 @@ class Measurer:
         if lactates:
             row["peak_lactate_mmol_l"] = max(lactates)
         # An alert is raised just after the end of the minute that caused it.
-        alerts = record.scored.rows("alerts")
+        alerts = record.true_alerts
         raised = [a["priority"] for a in alerts if within(parse_ms(a["start"]) // MINUTE_MS - 1)]
         counts = {"alerts": len(raised), "high_alerts": raised.count("high")}
         return row | counts | {"lactates": len(lactates)}

@@ -12,10 +12,11 @@ from oxywatch.monitor.chart.cases import Case
 from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.chart.minutes import Minutes
 from oxywatch.monitor.chart.phases import Timeline
+from oxywatch.monitor.columns import Row, minute_of
 from oxywatch.monitor.derived import MINUTE_NUMBERS
 from oxywatch.monitor.events import LIVE, PHASES, Frame, Who
 from oxywatch.monitor.kit import Kit
-from oxywatch.monitor.times import MINUTE_MS, parse_ms
+from oxywatch.monitor.times import MINUTE_MS
 from oxywatch.replay.recording import end_ms_of
 from oxywatch.replay.scoring import Scored, score_patient, whole_chart
 
@@ -59,6 +60,11 @@ class ReviewedCase:
     @property
     def limits_rejudged(self) -> bool:
         return self.stored and self.profile_labels != [self.profile.label]
+
+    @property
+    def true_alerts(self) -> list[Row]:
+        """Without those that were retracted when a slip was put right."""
+        return [alert for alert in self.scored.rows("alerts") if "retracted" not in alert]
 
     @property
     def case(self) -> Case:
@@ -105,7 +111,7 @@ def reviewed(
 
     rows = Minutes(minute, timeline.place(minute), chart.history.positions(minute), numbers)
     lactates = [
-        (parse_ms(gas["time"]) // MINUTE_MS, gas["lactate_mmol_l"])
+        (minute_of(gas), gas["lactate_mmol_l"])
         for gas in scored.rows("gases")
         if "lactate_mmol_l" in gas
     ]

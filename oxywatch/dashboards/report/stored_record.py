@@ -15,14 +15,14 @@ from oxywatch.monitor.chart.means import Means
 from oxywatch.monitor.chart.phases import Timeline
 from oxywatch.monitor.chart.sample_store import SampleStore
 from oxywatch.monitor.chart.spans import STARTS_A_RUN, Span
-from oxywatch.monitor.columns import Row
+from oxywatch.monitor.columns import Row, minute_of
 from oxywatch.monitor.derived import MINUTE_NUMBERS, MINUTE_POSITION
 from oxywatch.monitor.events import PHASES, REQUIRED_FIELD, Event
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.results import MinuteRows
 from oxywatch.monitor.signals import SAMPLED
 from oxywatch.monitor.tables import TABLES
-from oxywatch.monitor.times import MINUTE_MS, NEVER_MS, parse_ms
+from oxywatch.monitor.times import NEVER_MS, parse_ms
 from oxywatch.replay.scoring import Scored
 from oxywatch.streams.past import Past
 
@@ -64,16 +64,12 @@ def _by_column(minutes: Sequence[Row]) -> MinuteRows:
         patient=minutes[0]["patient"],
         model=versions("model"),
         balance_model=versions("balance_model"),
-        minute=np.array([_minute(row) for row in minutes]),
+        minute=np.array([minute_of(row) for row in minutes]),
         revision=np.array([row["revision"] for row in minutes]),
         phase=np.array([PHASES.index(row["phase"]) for row in minutes]),
         profile=[row["profile"] for row in minutes],
         numbers=numbers,
     )
-
-
-def _minute(row: Row) -> int:
-    return parse_ms(row["time"]) // MINUTE_MS
 
 
 def _entries(events: Sequence[Row]) -> list[Event]:
@@ -134,7 +130,7 @@ def _as_stored(inferred: Timeline, minutes: Sequence[Row]) -> Timeline:
 
     The two can differ, since the host knew every sample and may have run an earlier release.
     """
-    stored = {_minute(row): row for row in minutes}
+    stored = {minute_of(row): row for row in minutes}
     guesses = {span.start: span for span in inferred.spans}
     spans, guess = inferred.spans[:1], inferred.spans[0]
     for minute in sorted({*stored, *guesses})[1:]:
@@ -162,4 +158,4 @@ def _span_of(row: Row, last: Span) -> Span:
 
 def _run_of(row: Row) -> tuple[int, int]:
     """Its number, and its first minute."""
-    return int(row["pump_run"]), _minute(row) + 1 - int(row["run_min"])
+    return int(row["pump_run"]), minute_of(row) + 1 - int(row["run_min"])

@@ -143,7 +143,7 @@ class BalanceModel(
     format: int = FORMAT
     provenance: Provenance = Provenance(
         origin="calibrated",
-        note="Our own model, from none of the three papers. It has never met a real child.",
+        note="Our own model, built from published summaries. It has never met a real child.",
     )
     child: Gap = Gap()
     monitors: Sensors = Sensors()

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from oxywatch.monitor.columns import Row
+from oxywatch.monitor.columns import Row, minute_of
 from oxywatch.monitor.derived import MINUTE_POSITION
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.times import MINUTE_MS, parse_ms
@@ -71,7 +71,7 @@ def _against_truth(scored: Scored, truth: Truth, start_ms: int) -> Estimated:
         rows.numbers[:, MINUTE_POSITION[f"svo2_est_{end}"]] for end in ("pct", "lo", "hi")
     )
     gases = [gas for gas in scored.rows("gases") if gas["site"] == "svc"]
-    drawn = np.array([parse_ms(gas["time"]) // MINUTE_MS for gas in gases])
+    drawn = np.array([minute_of(gas) for gas in gases])
     carried = np.array([np.nan, *(gas["so2_pct"] for gas in gases)])
     true = np.array(truth.svo2_pct)[rows.minute - start_ms // MINUTE_MS]
     return Estimated.within(

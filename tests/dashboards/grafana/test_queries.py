@@ -89,6 +89,8 @@ def ward(module_influx):
         event("gas", 35, "ward-03", **GAS, pn2_mmhg=400, fio2=0.4, hb_g_dl=12),
         event("gas", 25, "ward-03", **GAS, lactate_mmol_l=2),
         event("mark", 45, "eventful", what="note", text="Suction"),
+        event("case", 17, "eventful", limits={"spo2_low": 99}, entry_id="slip"),
+        event("case", 12, "eventful", replaces="slip", withdrawn=True),
         *(event("vitals", ago, "eventful", spo2_pct=80) for ago in range(60, 40, -1)),
         *(event("vitals", ago, "eventful", spo2_pct=98) for ago in range(20, 10, -1)),
         event("vitals", 2, run="rehearsal", spo2_pct=97),

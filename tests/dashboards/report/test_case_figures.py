@@ -154,3 +154,14 @@ def test_a_cerebral_nirs_with_no_side_counts_in_the_review():
     events = [infant(limits={"nirs_low": 55}), *pump(0, 9), *vitals(0, 4, nirs_cerebral_pct=48)]
     case = reported(events).summary
     assert (case["lowest_nirs_pct"], case["nirs_low_area"]) == (48, 4 * (55 - 48))
+
+
+def test_an_alert_that_only_a_slip_raised_is_listed_but_neither_counted_nor_marked():
+    wrong = event("gas", 10.2, lactate_mmol_l=12, entry_id="slip", **GAS)
+    undo = event("gas", 20.5, replaces="slip", withdrawn=True)
+    [frame] = from_events([infant(), *pump(0, 40), wrong, undo]).frames
+    report, page = report_case({}, UTC, frame, 0, kit())
+
+    assert (report.summary["alerts"], report.summary["high_alerts"]) == (0, 0)
+    assert "Retracted at 08:20" in page
+    assert '<path class="alert"' not in page
