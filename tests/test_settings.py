@@ -60,10 +60,10 @@ def test_every_setting_is_documented():
 
 
 def test_existing_topics_are_used_as_they_are(kafka, tmp_path):
-    open_topics(kafka.settings, ("gas",))
+    made = open_topics(kafka.settings, ("gas",))["gas"]
     assigned = f"{kafka.prefix}.gas"
     settings = load(tmp_path, f'topics.vitals = "{assigned}"', kafka=kafka.address, partitions="9")
-    assert open_topics(settings, ("vitals",)) == {"vitals": Topic(assigned, 2)}
+    assert open_topics(settings, ("vitals",)) == {"vitals": Topic(assigned, 2, made.id)}
 
 
 @pytest.mark.parametrize(

@@ -90,14 +90,18 @@ def test_a_line_of_300_mb_is_refused_within_2_gb_and_the_next_is_read(tmp_path, 
 
 
 @pytest.mark.parametrize(
-    ("name", "head"), [("big.csv", b"time,hr_bpm\n"), ("big.json", b'[\n{"type": "vitals",\n')]
+    ("name", "head", "limit"),
+    [
+        ("big.csv", b"time,hr_bpm\n", "10,000,000 characters"),
+        ("big.json", b'[\n{"type": "vitals",\n', "500 MB"),
+    ],
 )
-def test_a_table_or_a_json_document_of_over_500_mb_is_refused_unread(tmp_path, name, head):
+def test_a_line_or_a_json_document_of_over_500_mb_is_refused(tmp_path, name, head, limit):
     with (tmp_path / name).open("wb") as file:
         file.write(head)
         file.truncate(500_000_001)  # It is sparse, and takes no room.
     [failure] = load([tmp_path / name]).failures
-    assert "500 MB" in failure
+    assert limit in failure
 
 
 def test_a_message_is_refused_from_one_byte_past_a_mebibyte():

@@ -59,7 +59,8 @@ def test_a_fault_for_one_patient_spares_the_others(fault):
 def test_after_faults_that_lose_nothing_the_last_revisions_are_the_clean_ones(seed):
     def final(monitor):
         rows = [row for table in ("minutes", "gases", "vq") for row in monitor.rows(table)]
-        return [{k: v for k, v in row.items() if k not in ("revision", "received")} for row in rows]
+        of_the_report = "revision", "received", "entry_id"
+        return [{k: v for k, v in row.items() if k not in of_the_report} for row in rows]
 
     clean = spoiled = simulate("low-flow", seed=seed).events
     for fault in RECOVERABLE.values():

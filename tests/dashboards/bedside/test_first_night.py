@@ -109,6 +109,7 @@ def test_a_device_with_a_slow_clock_shows_its_values_until_it_stops(unit, deskto
     unit.send(infant())
     send_late(30, 45)
     expect(desktop.alert("clock_behind")).to_be_visible()
+    expect(desktop.page.locator("header time")).to_contain_text("08:44")
     send_late(45, 46)
     expect(desktop.value("spo2_pct")).to_have_text("96")
     expect(desktop.card("p1")).to_contain_text("24 min ago")

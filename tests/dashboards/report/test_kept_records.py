@@ -76,12 +76,17 @@ def test_every_form_gives_the_same_cases_deficits_and_hours(tmp_path, form):
     assert {c: int(row["deficit_min"]) for c, row in cases.items()} == {
         "long": 15, "deep": 5, "none": 0,
     }  # fmt: skip
-    assert {(row["bypass_min"], row["cautions"]) for row in cases.values()} == {("90", "")}
-    assert min(float(row["coverage_pct"]) for row in cases.values()) > 95
+    # After rows about 4 minutes apart, the gap from 08:20 to 08:30 is a skipped row.
+    unseen_min = 6 if form == "irregular" else 0
+    for row in cases.values():
+        assert (row["bypass_min"], int(row["missing_min"])) == ("90", unseen_min)
+        assert ("6 minutes from 08:24" in row["cautions"]) if unseen_min else not row["cautions"]
+        assert float(row["coverage_pct"]) > 90
     assert float(cases["long"]["worst_ten_area"]) == pytest.approx(10 * (TARGET - 268), abs=1)
     assert {row["rule"][:9] for row in table(out / "score" / "alerts.csv")} == {"o2_supply"}
     tuned = next(row for row in table(out / "tune" / "comparison.csv") if row["target_do2i"])
-    assert (tuned["alerts"], float(tuned["hours"])) == ("2", pytest.approx(4.5, abs=0.05))
+    hours = len(DIPS) * (MINUTES - unseen_min) / 60
+    assert (tuned["alerts"], float(tuned["hours"])) == ("2", pytest.approx(hours, abs=0.05))
 
 
 def test_times_with_no_date_are_shown_as_written_in_any_zone(tmp_path):

@@ -163,4 +163,4 @@ class Ward:
 
     def _enter(self, kind, child, fields, **others):
         entry = {"type": kind, "patient": child, "by": "nurse", "fields": fields}
-        return self.site.enter(entry | others)
+        return self.site.enter(entry | {"confirmed": True} | others)
