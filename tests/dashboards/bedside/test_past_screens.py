@@ -8,9 +8,9 @@ from tests.server.test_commands import running, url_of
 from tests.stories import event, infant, phase, pump, vitals
 
 
-def opened_by(screen, link):
+def opened_by(screen, follow):
     with screen.context.expect_page() as opening:
-        link.press("Enter")
+        follow()
     opening.value.on("pageerror", lambda error: screen.errors.append(str(error)))
     opening.value.on("console", lambda m: m.type == "error" and screen.errors.append(m.text))
     return opening.value
@@ -39,12 +39,13 @@ def test_a_past_stay_is_found_reported_and_replayed(unit, desktop):
     page.get_by_label("To", exact=True).fill("2027-01-04")
     expect(page.locator(".past li strong")).to_have_text([name])
 
-    report = opened_by(desktop, page.get_by_role("link", name="Report of"))
+    report = opened_by(desktop, lambda: page.get_by_role("link", name="Report of").press("Enter"))
     expect(report.locator("h1")).to_have_text(name)
     expect(report.locator("body")).to_contain_text("spo2_low")
     expect(report.locator("dl.facts")).not_to_have_css("display", "block")
 
-    replay = opened_by(desktop, page.get_by_role("link", name="Replay of"))
+    # Once another tab has taken the focus, headless Chromium may follow no link on Enter.
+    replay = opened_by(desktop, page.get_by_role("link", name="Replay of").click)
     expect(replay).to_have_title("Replay · oxywatch")
     slider, alert = replay.get_by_role("slider"), replay.locator(".alert[data-rule=spo2_low]")
     replay.get_by_label("Speed").select_option("1800")
