@@ -3,11 +3,11 @@
 import json
 import struct
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
-from itertools import count, starmap
+from itertools import count, repeat, starmap
 from math import nan
-from operator import attrgetter
+from operator import itemgetter
 from typing import Any, Union, cast
 
 import msgspec
@@ -46,6 +46,7 @@ _SAMPLE_TYPES: Mapping[str, Any] = {
     for feed in FEEDS
 }
 _decode_sample = msgspec.json.Decoder(Union[*_SAMPLE_TYPES.values()]).decode
+_after_envelope = itemgetter(slice(len(Envelope.__struct_fields__), None))
 _split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 _Origin = tuple[str, int | None, int | None]
@@ -84,25 +85,16 @@ class Intake:
         self.rejected.append(rejection(reason, source, line))
 
     def add_lines(self, lines: Iterable[bytes], source: str) -> None:
-        for number, line in enumerate(lines, 1):
-            self.add_message(line, source, number)
+        self.add_messages(zip(lines, zip(repeat(source), count(1), repeat(None)), strict=False))
 
     def add_message(
         self, data: bytes, source: str, line: int | None = None, arrived_ms: int | None = None
     ) -> None:
-        """Adds JSON text: one event, or an array of them."""
-        origin = (source, line, arrived_ms)
-        if len(data) > MAX_MESSAGE_BYTES:
-            self.reject(f"longer than the limit of {MAX_MESSAGE_BYTES} bytes", source, line)
-        elif not self._add_sample(data, origin) and data.strip():
-            try:
-                items = _split_array(data)
-            except (ValueError, RecursionError):
-                self._add_text(data, origin)
-            else:
-                for item in items:
-                    if not self._add_sample(item, origin):
-                        self._add_text(bytes(item), origin)
+        self.add_messages([(data, (source, line, arrived_ms))])
+
+    def add_messages(self, messages: Iterable[tuple[bytes, _Origin]]) -> None:
+        """Each is JSON text: one event, or an array of them."""
+        self._add_samples(messages, otherwise=self._add_array_or_text)
 
     def add(
         self, event: object, source: str, line: int | None = None, arrived_ms: int | None = None
@@ -178,13 +170,28 @@ class Intake:
         self._arrived_ms.clear()
         return frames
 
-    def _add_sample(self, data: bytes | msgspec.Raw, origin: _Origin) -> bool:
+    def _add_samples(
+        self, messages: Iterable[tuple[Any, _Origin]], otherwise: Callable[[bytes, _Origin], None]
+    ) -> None:
+        for data, origin in messages:
+            if len(data) > MAX_MESSAGE_BYTES:
+                self.reject(f"longer than the limit of {MAX_MESSAGE_BYTES} bytes", *origin[:2])
+                continue
+            try:
+                sample = _decode_sample(data)
+            except (ValueError, RecursionError):
+                otherwise(bytes(data), origin)
+            else:
+                self._hold(sample, origin)
+
+    def _add_array_or_text(self, data: bytes, origin: _Origin) -> None:
         try:
-            sample = _decode_sample(data)
+            items = _split_array(data)
         except (ValueError, RecursionError):
-            return False
-        self._hold(sample, origin)
-        return True
+            if data.strip():
+                self._add_text(data, origin)
+        else:
+            self._add_samples(zip(items, repeat(origin)), otherwise=self._add_text)
 
     def _add_text(self, data: bytes, origin: _Origin) -> None:
         try:
@@ -220,7 +227,8 @@ class Intake:
             return
         self._waiting[kind] = ([], [])
         names = carried_by(kind.__name__)
-        cells = starmap(struct.Struct(f"{len(names)}d").pack, map(attrgetter(*names), samples))
+        signals = map(_after_envelope, map(msgspec.structs.astuple, samples))
+        cells = starmap(struct.Struct(f"{len(names)}d").pack, signals)
         values = np.frombuffer(bytearray().join(cells)).reshape(-1, len(names))
         numbers: dict[Who, int] = defaultdict(count().__next__)
         owner = np.array([numbers[sample.run, sample.patient] for sample in samples])

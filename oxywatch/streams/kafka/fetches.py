@@ -29,8 +29,10 @@ from oxywatch.streams.kafka.group import GroupConsumer, Recall, recall_nothing
 from oxywatch.streams.kafka.topics import Topics
 
 _FAUST_LOGGER = logging.getLogger("faust")
-_GATHERING = {"fetch_min_bytes": 1 << 16, "fetch_max_wait_ms": 20}
-"""A fetch costs milliseconds of CPU however little it brings, so the broker gathers a trickle."""
+_GATHERING, _RESTING = (1 << 16, 20), (1, 150)
+"""The bytes that the broker waits for, and for how many ms. A fetch costs CPU however little it
+brings, so the broker gathers a trickle, and in a silence answers only when it has something."""
+_SILENCE_MS = 50
 _POLL_SLACK_MS = 250
 """How long after the broker's last word an idle partition is still taken to be empty."""
 
@@ -51,7 +53,8 @@ class Fetch:
 
 def arrival_ms(record: ConsumerRecord, now_ms: int) -> int:
     """A producer's own timestamp is not trusted: a device's clock can read anything."""
-    return int(record.timestamp) if record.timestamp_type == LOG_APPEND_TIME else now_ms
+    stamp_ms: int = record.timestamp
+    return stamp_ms if record.timestamp_type == LOG_APPEND_TIME else now_ms
 
 
 class _AsFetched(faust.Schema[Any, Any]):
@@ -162,7 +165,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
             group_id=self.app.conf.id,
             # Shares out each topic evenly, so that every worker gets its part of the journal.
             partition_assignment_strategy=[assignor],
-            **{**self.app.consumer_options, **_GATHERING},
+            **self.app.consumer_options,
         )
 
     async def on_thread_stop(self) -> None:
@@ -172,7 +175,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
 
     async def fetch(self) -> Fetch:
         consumer = self._ensure_consumer()
-        fetched = await consumer.getmany(timeout_ms=1001 - self.app.now_ms() % 1000)
+        fetched = await _within(consumer, 1001 - self.app.now_ms() % 1000)
         # Nothing below yields to the event loop, so all of it describes one assignment.
         records = {TP(*tp): fetched.get(tp, []) for tp in consumer.assignment()}
         read_until_ms, now = {}, self.app.now_ms()
@@ -244,6 +247,17 @@ class _Consumer(driver.Consumer):
 
 class _Transport(driver.Transport):
     Consumer = _Consumer
+
+
+async def _within(consumer: Any, timeout_ms: int) -> dict[TP, list[ConsumerRecord]]:
+    """The next records, or none. aiokafka takes its pace only as fixed options."""
+    fetcher = consumer._fetcher
+    fetched = await consumer.getmany(timeout_ms=min(timeout_ms, _SILENCE_MS))
+    if not fetched and timeout_ms > _SILENCE_MS:
+        fetcher._fetch_min_bytes, fetcher._fetch_max_wait_ms = _RESTING
+        fetched = await consumer.getmany(timeout_ms=timeout_ms - _SILENCE_MS)
+    fetcher._fetch_min_bytes, fetcher._fetch_max_wait_ms = _GATHERING
+    return dict(fetched)
 
 
 def _share(fetch: Fetch, topics: frozenset[str]) -> Fetch:

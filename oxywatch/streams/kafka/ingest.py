@@ -4,6 +4,8 @@ import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, groupby
+from operator import attrgetter
 
 from aiokafka import ConsumerRecord
 from faust.types import TP
@@ -96,11 +98,10 @@ class Ingest:
             # This fetch was timed before the broker had given its time.
             fetch, self._edition = replace(fetch, read_until_ms={}), None
         now_ms = self._broker.vouched_ms() if self._broker else wall_ms()
-        records = [record for new in fetch.records.values() for record in new]
         frames: list[Frame] = []
         replayed: list[tuple[int, bytes]] = []
         rejected: list[Row] = []
-        for forgotten, some in (await self._by_forgotten(records, now_ms)).items():
+        for forgotten, some in (await self._by_forgotten(fetch, now_ms)).items():
             live, played, refused = self._sorted_out(some, now_ms)
             if forgotten:
                 live, played, refused = _without(forgotten, live, played, refused)
@@ -120,10 +121,12 @@ class Ingest:
             await self._log.append(self._messages([(bookmarks.PARTITION, journal.encode(Entry()))]))
 
     async def _by_forgotten(
-        self, records: list[ConsumerRecord], now_ms: int
+        self, fetch: Fetch, now_ms: int
     ) -> dict[frozenset[Subject], list[ConsumerRecord]]:
         """Input that waited here while someone was forgotten must not bring them back."""
-        oldest_ms = min((arrival_ms(record, now_ms) for record in records), default=now_ms)
+        records = list(chain.from_iterable(fetch.records.values()))
+        firsts = (new[0] for new in fetch.records.values() if new)
+        oldest_ms = min((arrival_ms(record, now_ms) for record in firsts), default=now_ms)
         if not self._erasures or now_ms - oldest_ms < 1000 * REFRESH_S:
             return {frozenset(): records}
         await self._erasures.keep_fresh()
@@ -140,7 +143,7 @@ class Ingest:
             [record for record in records if record.topic != replay], now_ms, self._offsets_ms
         )
         for record in records:
-            if is_oversized(record):
+            if record.value is None and is_oversized(record):
                 reason = f"its batch unpacks to more than the limit of {MAX_UNPACKED_BYTES} bytes"
                 rejected.append(_refusal(reason, record, now_ms))
             elif record.topic == replay:
@@ -198,9 +201,10 @@ def _taken_in(
         return [], []
     try:
         intake = Intake(offsets_ms=offsets_ms)
-        for record in records:
-            intake.add_message(
-                record.value or b"", _source(record), record.offset, arrival_ms(record, now_ms)
+        for _, same in groupby(records, attrgetter("topic", "partition")):
+            source = _source((some := list(same))[0])
+            intake.add_messages(
+                [(r.value or b"", (source, r.offset, arrival_ms(r, now_ms))) for r in some]
             )
         frames = intake.frames()
     except Exception as error:
