@@ -38,8 +38,9 @@ def versions_with(event: Event, others: Iterable[Event]) -> list[Event]:
     """The versions of a new event's entry, itself among them."""
     alike = [other for other in others if other.type == event.type]
     if "replaces" not in event.fields:
-        named = {other.fields.get(name) for other in alike for name in ("entry_id", "replaces")}
-        if named <= {None} or event.entry_id not in named:
+        naming = [o.fields for o in alike if "entry_id" in o.fields or "replaces" in o.fields]
+        named = {fields.get(name) for fields in naming for name in ("entry_id", "replaces")}
+        if not named or event.entry_id not in named:
             return [event]
     entries = versions_of_each([event, *alike])
     return next(versions for versions in entries if any(each is event for each in versions))

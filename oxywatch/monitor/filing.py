@@ -8,7 +8,7 @@ from oxywatch.monitor import audit
 from oxywatch.monitor.alerts.profile import unknown_rules
 from oxywatch.monitor.events import Event
 from oxywatch.monitor.gases import versions
-from oxywatch.monitor.gases.partners import PAIRED_MS
+from oxywatch.monitor.gases.partners import reach_of_pairs_ms
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.results import Results
 from oxywatch.monitor.rows import Rejection, TableRow
@@ -68,7 +68,7 @@ class Filing:
         if event.type == "gas":
             versions.add_report(chart, event, own)
             # It may be the other half of a pair.
-            state.stale_gases_ms = min(state.stale_gases_ms, reach_ms - PAIRED_MS)
+            state.stale_gases_ms = min(state.stale_gases_ms, reach_of_pairs_ms(reach_ms, chart))
         else:
             chart.add(event)
         if event.type == "case":

@@ -25,7 +25,7 @@ from oxywatch.monitor.chart.minutes import Minutes
 from oxywatch.monitor.chart.phases import Timeline
 from oxywatch.monitor.events import Who
 from oxywatch.monitor.filing import Filing
-from oxywatch.monitor.gases.partners import PAIRED_MS
+from oxywatch.monitor.gases.partners import reach_of_pairs_ms
 from oxywatch.monitor.inbox import NO_INPUT, Arrival, Batch
 from oxywatch.monitor.kit import Kit
 from oxywatch.monitor.results import MinuteRows, Results
@@ -118,14 +118,10 @@ class _Step:
     def _bears_on_closed_minutes(self, arrival: Arrival) -> bool:
         open_ms = open_minute(arrival.time_ms) * MINUTE_MS
         # A gas from a fast clock has been judged since it came, though its time is still ahead.
-        ahead = any(gas.time_ms >= open_ms > gas.drawn_by_ms() for gas in self.chart.specimens)
+        ahead = any(gas.drawn_by_ms() < open_ms for gas in self.chart.drawn(open_ms))
         # The other half of a pair first gets any revision that was due at its minute's close.
-        pairs = any(
-            event.time_ms - PAIRED_MS <= gas.time_ms < open_ms
-            for event in arrival.events
-            if event.type == "gas"
-            for gas in self.chart.specimens
-        )
+        drawn_ms = (event.time_ms for event in arrival.events if event.type == "gas")
+        pairs = any(reach_of_pairs_ms(ms, self.chart) < open_ms for ms in drawn_ms)
         return (
             len(arrival.late) > 0
             or ahead

@@ -1,7 +1,8 @@
 """What is known of one patient, apart from the order in which it became known."""
 
-from bisect import insort
+from bisect import bisect_left, insort
 from collections.abc import Iterator
+from operator import attrgetter
 from statistics import median
 
 import msgspec
@@ -25,6 +26,7 @@ from oxywatch.monitor.times import DAY_MS, MINUTE_MS, NEVER_MS, Integers
 NIRS_RANGE_PCT = (16, 94)
 """Most devices show 15 or 95 where they cannot read."""
 _BASELINE_VALUES, _BASELINE_WITHIN_MIN = 10, 60
+_TIME = attrgetter("time_ms")
 
 
 def _precedence(event: Event) -> tuple[object, ...]:
@@ -111,6 +113,11 @@ class Chart(msgspec.Struct):
 
     def marks(self, *whats: str) -> list[Event]:
         return [event for event in self.of_type("mark") if event.fields["what"] in whats]
+
+    def drawn(self, start_ms: int, stop_ms: int = NEVER_MS) -> list[Specimen]:
+        """The gases from the first of these times until the second, standing or not."""
+        start, stop = (bisect_left(self.specimens, ms, key=_TIME) for ms in (start_ms, stop_ms))
+        return self.specimens[start:stop]
 
     def timeline(self, until: int, *, as_heard: bool = False) -> Timeline:
         # One late value of flow, as from a record sent after the operation, starts no bypass now.

@@ -40,7 +40,7 @@ class GasBook(msgspec.Struct):
     ) -> list[GasRow]:
         """The new and changed rows of gases drawn in this span. Later ones must follow."""
         drawn_ms = _with_pairs(drawn_ms, chart)
-        touched = [specimen for specimen in chart.specimens if specimen.time_ms in drawn_ms]
+        touched = chart.drawn(drawn_ms.start, drawn_ms.stop)
         draws = [
             completed(pair(s, chart, timeline), chart) if s.standing else None for s in touched
         ]
@@ -110,10 +110,9 @@ def _authorship(specimen: Specimen) -> Cells:
 
 def _with_pairs(drawn_ms: range, chart: Chart) -> range:
     """Whatever changes for the second gas of a pair may change the score of the first."""
-    second_ms = [gas.time_ms for gas in chart.specimens if gas.time_ms in drawn_ms]
-    if not second_ms:
+    if not (gases := chart.drawn(drawn_ms.start, drawn_ms.stop)):
         return drawn_ms
-    return range(min(drawn_ms.start, reach_of_pairs_ms(second_ms[0], chart)), drawn_ms.stop)
+    return range(min(drawn_ms.start, reach_of_pairs_ms(gases[0].time_ms, chart)), drawn_ms.stop)
 
 
 def _rows_for(specimen: Specimen, chart: Chart) -> list[type[GasRow]]:

@@ -136,7 +136,7 @@ def _stated_late(drawn_ms: int, phase: str, chart: Chart) -> str | None:
 
 def _last_set_ms(name: str, minute: int, chart: Chart) -> int | None:
     """The time of a setting's last sample in a minute, where a gas of that minute may differ."""
-    if not any(specimen.time_ms // MINUTE_MS == minute for specimen in chart.specimens):
+    if not chart.drawn(minute * MINUTE_MS, (minute + 1) * MINUTE_MS):
         return None
     samples = chart.store.between(minute * MINUTE_MS, (minute + 1) * MINUTE_MS - 1)
     return max(samples.time_ms[samples.signal == POSITION[name]].tolist(), default=None)

@@ -19,9 +19,8 @@ def partners(time_ms: int, sites: Collection[str], chart: Chart) -> list[Specime
     """The standing gases from these sites that pair with one drawn at this time, nearest first."""
     paired = [
         gas
-        for gas in chart.specimens
-        if abs(gas.time_ms - time_ms) <= PAIRED_MS
-        and gas.site in sites
+        for gas in chart.drawn(time_ms - PAIRED_MS, time_ms + PAIRED_MS + 1)
+        if gas.site in sites
         and gas.standing
         and not _parted(*sorted((time_ms, gas.drawn_by_ms())), chart=chart)
     ]
@@ -33,7 +32,7 @@ def reach_of_pairs_ms(time_ms: int, chart: Chart) -> int:
 
     A result with no site, such as an Hb in each row of a bedside table, pairs with nothing.
     """
-    near = (gas for gas in chart.specimens if time_ms - PAIRED_MS <= gas.time_ms < time_ms)
+    near = chart.drawn(time_ms - PAIRED_MS, time_ms)
     return min((gas.time_ms for gas in near if gas.site), default=time_ms)
 
 

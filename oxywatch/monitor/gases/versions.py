@@ -20,7 +20,7 @@ def add_report(chart: Chart, gas: Event, versions: list[Event]) -> None:
     if "sample" in gas.fields:
         alone = not draws_ms(chart, versions)
     else:
-        alone = all(specimen.time_ms != gas.time_ms for specimen in chart.specimens)
+        alone = not chart.drawn(gas.time_ms, gas.time_ms + 1)
     chart.add(gas)
     if alone and len(versions) == 1 and not gas.is_withdrawal:
         insort(chart.specimens, _specimens([gas])[0], key=Specimen.order)
