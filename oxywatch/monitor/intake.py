@@ -49,6 +49,7 @@ _decode_sample = msgspec.json.Decoder(Union[*_SAMPLE_TYPES.values()]).decode
 _after_envelope = itemgetter(slice(len(Envelope.__struct_fields__), None))
 _split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
+_Place = tuple[str, int | None]
 _Origin = tuple[str, int | None, int | None]
 """Source, line, and the wall time of arrival."""
 
@@ -140,18 +141,19 @@ class Intake:
         time_ms: Integers,
         columns: Mapping[str, Column],
         source: str,
-        lines: Sequence[int | None] = (),
+        lines: Sequence[int] | Integers = (),
     ) -> None:
-        """Adds a recording's `cpb` or `vitals` samples by the column. NaN is no value."""
+        """Adds a recording's samples by the column. NaN is no value, and 0 is no line."""
+
+        def place(row: int) -> _Place:
+            return source, (int(lines[row]) or None) if len(lines) else None
+
         if not columns or not len(time_ms):
             return
-        origins = [(source, line, None) for line in lines] or [(source, None, None)] * len(time_ms)
         values = np.column_stack(list(columns.values())).astype(np.float64)
         owners = np.zeros(len(time_ms), dtype=np.int64)
         self.accepted += len(time_ms)
-        self._pack(
-            feed, list(columns), values, time_ms, time_ms, [(LIVE, patient)], owners, origins
-        )
+        self._pack(feed, list(columns), values, time_ms, time_ms, [(LIVE, patient)], owners, place)
 
     def frames(self) -> list[Frame]:
         """Takes out all that was added since the last call."""
@@ -247,7 +249,7 @@ class Intake:
         if self._offsets_ms:
             stamps = zip(samples, origins, strict=True)
             time_ms += [self._offset_ms(sample, feed, origin[2]) for sample, origin in stamps]
-        self._pack(feed, names, values, time_ms, received_ms, keys, owner, origins)
+        self._pack(feed, names, values, time_ms, received_ms, keys, owner, lambda n: origins[n][:2])
         if self._arrived_ms and (abs(late_ms := received_ms - time_ms) > MINUTE_MS).any():
             # A source's newest value shows its clock: a monitor repeats a cuff's with its old time.
             newest_ms = {
@@ -268,12 +270,12 @@ class Intake:
         received_ms: Integers,
         keys: Sequence[Who],
         owner: Integers,
-        origins: Sequence[_Origin],
+        place: Callable[[int], _Place],
     ) -> None:
         """Files the possible values under their owners, `keys[owner]`, and rejects the rest."""
 
         def refuse(row: int, reason: str | None) -> None:
-            self.rejected.append(rejection(str(reason), *origins[row][:2], *keys[owner[row]]))
+            self.rejected.append(rejection(str(reason), *place(row), *keys[owner[row]]))
 
         signals = [SIGNALS[name] for name in names]
         untimely = (abs(received_ms - time_ms) > HORIZON_MS) | (time_ms < EARLIEST_MS)

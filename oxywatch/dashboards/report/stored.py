@@ -13,7 +13,6 @@ from oxywatch.monitor.events import LIVE
 from oxywatch.monitor.kit import Kit
 from oxywatch.settings import Settings
 from oxywatch.streams.embedded.past import EmbeddedPast
-from oxywatch.streams.influx.past import InfluxPast
 from oxywatch.streams.past import KeptStay, Past, Search
 
 
@@ -52,6 +51,8 @@ def write_stored_report(
     request: Request,
     progress: Callable[[str, float], None] = lambda step, fraction_done: None,
 ) -> Written:
+    from oxywatch.streams.influx.past import InfluxPast  # slow to import
+
     past = InfluxPast(settings) if settings.kafka else EmbeddedPast(settings.data_folder)
     kept = past.stays()
     if not (stays := choice.among(kept, request.zone)):

@@ -17,7 +17,6 @@ _FEWEST_ROWS = 2
 """Names over a single row of values, above the header, are a title."""
 _SPARE_ROWS = 4
 """By which a later title may be longer than the first."""
-_NO_ROW = Block.joined([])
 
 Facts = frozenset[tuple[str, str]]
 
@@ -65,7 +64,7 @@ class Headers:
         self._numbers: dict[tuple[Cells, Cells, Facts], int] = {}
         self._units: dict[Cells, Block] = {}
         """A header that comes again without its row of units keeps them."""
-        self._turn_to(Head(rows[at], top.lines.item(at), rows[:best], facts, _NO_ROW))
+        self._turn_to(Head(rows[at], top.lines.item(at), rows[:best], facts, Block.joined([])))
         self._below_header = True
 
     def placed(self, blocks: Iterable[Block]) -> Iterator[tuple[Block, Integers]]:
@@ -73,7 +72,7 @@ class Headers:
 
         The last rows of a block wait for the next, in case they are the title of its header.
         """
-        waiting, places = _NO_ROW, np.zeros(0, np.int64)
+        waiting, places = Block.joined([]), np.zeros(0, np.int64)
         for block in blocks:
             rows = Block.joined([waiting, block]) if len(waiting) else block
             places = np.append(places, np.zeros(len(block), np.int64))
@@ -106,7 +105,7 @@ class Headers:
             else:
                 self._below_header = False
                 continue
-            self._turn_to(head._replace(units=self._units.get(_key(head.names), _NO_ROW)))
+            self._turn_to(head._replace(units=self._units.get(_key(head.names), Block.joined([]))))
             places[at], done = -1, at + 1
         places[done:] = self._current
 

@@ -117,5 +117,4 @@ def add_vitals(traces: Sequence[Trace], patient: str, origin: str, intake: FileI
             intake.skip(OVERRULED, trace.label, int((~kept).sum()))
             _, _, time_ms, values, lines = trace.where(kept)
             whole_ms = np.rint(time_ms).astype(np.int64)
-            numbers = [line or None for line in lines.tolist()]
-            intake.add_columns("vitals", patient, whole_ms, {signal: values}, origin, numbers)
+            intake.add_columns("vitals", patient, whole_ms, {signal: values}, origin, lines)
