@@ -80,9 +80,10 @@ def survey(table: WholeTable, roster: Roster | None = None) -> tuple[Part, Colum
                 wanted[witnesses(block, at, known)] = True
         for at in named if table.is_long else ():
             wanted[_first_of_each_signal(block, at, table, heard)] = True
-        rows = np.flatnonzero(wanted)
-        chosen.append(Part(block.copy_at(rows), owner[rows]))
-        in_runs.append(in_run[rows])
+        # An empty copy of each block would pin the memory that the block has freed.
+        if len(rows := np.flatnonzero(wanted)) or not chosen:
+            chosen.append(Part(block.copy_at(rows), owner[rows]))
+            in_runs.append(in_run[rows])
     sampled = np.concatenate(in_runs)
     return Part.joined(chosen), np.where(sampled, counts.sum() / max(sampled.sum(), 1), 1)
 
