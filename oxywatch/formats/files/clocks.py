@@ -33,7 +33,13 @@ def read_times(
     return place(parse_stamps(texts, options), options, intake, lines)
 
 
-def place(stamps: Stamps, options: ReadOptions, intake: FileIntake, lines: Lines = ()) -> Column:
+def place(
+    stamps: Stamps,
+    options: ReadOptions,
+    intake: FileIntake,
+    lines: Lines = (),
+    starts_next_day: bool = False,
+) -> Column:
     day_ms, clock_ms, offset_ms = stamps
     timed = ~np.isnan(clock_ms)
     dated = timed & ~np.isnan(day_ms)
@@ -46,7 +52,7 @@ def place(stamps: Stamps, options: ReadOptions, intake: FileIntake, lines: Lines
         strays[timed] = _strays(clock_ms[timed])
         _reject(strays, "its time is hours from those of the rows on both sides", intake, lines)
         timed &= ~strays
-        wall_ms[timed] = _across_midnight(clock_ms[timed])
+        wall_ms[timed] = _across_midnight(clock_ms[timed]) + DAY_MS * starts_next_day
         if options.date is None:
             return elapsed_to_ms(wall_ms, options, intake)
         wall_ms += midnight_ms(options.date)

@@ -54,7 +54,7 @@ class Headers:
     """Follows the rows below the first header. Tables whose heads say the same are one."""
 
     def __init__(self, top: Block, at: int, best: int, stacking: Stacking) -> None:
-        """`at` is the first header's place. Whatever is above the `best` one serves as a title."""
+        """`at` is the first header's place. Its title runs to the `best` one, or the next title."""
         rows, self._stacking = top.rows(), stacking
         self._is_header = lru_cache(stacking.is_header)
         self._title = [row for row in rows[:at] if any(row)]
@@ -64,7 +64,9 @@ class Headers:
         self._numbers: dict[tuple[Cells, Cells, Facts], int] = {}
         self._units: dict[Cells, Block] = {}
         """A header that comes again without its row of units keeps them."""
-        self._turn_to(Head(rows[at], top.lines.item(at), rows[:best], facts, Block.joined([])))
+        later, _ = self._title_in(rows[at + 1 : best]) if facts else ((), None)
+        title = rows[: best - len(later)]
+        self._turn_to(Head(rows[at], top.lines.item(at), title, facts, Block.joined([])))
         self._below_header = True
 
     def placed(self, blocks: Iterable[Block]) -> Iterator[tuple[Block, Integers]]:
@@ -110,10 +112,12 @@ class Headers:
         places[done:] = self._current
 
     def _title_ending(self, above: Block, places: Integers) -> tuple[Sequence[Cells], Facts]:
+        return self._title_in(above[np.flatnonzero(places < 0).max(initial=-1) + 1 :].rows())
+
+    def _title_in(self, rows: Sequence[Cells]) -> tuple[Sequence[Cells], Facts]:
         """A later title opens with the first one's words, and states something too."""
-        rows = above[np.flatnonzero(places < 0).max(initial=-1) + 1 :].rows()
         for start in reversed(range(len(rows))):
-            opens = _opening(rows[start]) == _opening(self._title[0])
+            opens = any(rows[start]) and _opening(rows[start]) == _opening(self._title[0])
             if opens and (facts := self._stacking.facts(rows[start:])):
                 return rows[start:], facts
         return (), frozenset()

@@ -1,6 +1,7 @@
 """What holds for the whole of a table that is read a part at a time."""
 
 from collections.abc import Callable, Hashable, Iterable
+from datetime import date
 from typing import Any, TypeVar
 
 from oxywatch.errors import InputError
@@ -18,6 +19,10 @@ class Findings:
         """What a part, but never the survey, leaves for the next: a patient's last phase, say."""
         self.needs_whole_stays = False
         """A row means nothing without the rest of its patient's, as a time of day does."""
+        self.first_day: date | None = None
+        """The day from which its times of day were counted, where no row has a date."""
+        self.starts_next_day = False
+        """The child's other tables show that this one begins after that day's midnight."""
 
     def settled(self, question: Hashable, answer: Callable[[], T]) -> T:
         """The first answer, or refusal, stands for every part."""

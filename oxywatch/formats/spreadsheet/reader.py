@@ -32,7 +32,12 @@ from oxywatch.formats.spreadsheet.row_times import (
     time_columns,
 )
 from oxywatch.formats.spreadsheet.stays import stay_starts_ms
-from oxywatch.formats.spreadsheet.tabs import Tab, case_names, hold_several_cases
+from oxywatch.formats.spreadsheet.tabs import (
+    Tab,
+    begins_after_midnight,
+    case_names,
+    hold_several_cases,
+)
 from oxywatch.formats.spreadsheet.whole_table import (
     WholeTable,
     header_score,
@@ -134,6 +139,7 @@ def _add_tabs(tables: Sequence[Sheet], names: ColumnMap, intake: FileIntake) -> 
     intake.report(0.5)
     several = len(tabs) > 1 and hold_several_cases(tabs)
     cases = _as_cases(tabs, names.options, intake) if several else list(_as_one(tabs, intake))
+    cases = [_a_day_later(t, intake) if begins_after_midnight(t, cases) else t for t in cases]
     for tab in cases:
         with _reading(tab.table, failures, intake):
             _add(tab, names, intake)
@@ -144,6 +150,13 @@ def _add_tabs(tables: Sequence[Sheet], names: ColumnMap, intake: FileIntake) -> 
     intake.failures += failures
     for table in filter(is_case_list, tables):
         _add_case_list(table, cases, intake)
+
+
+def _a_day_later(tab: Tab, intake: FileIntake) -> Tab:
+    table, options = tab.table, tab.table.whole.names.options
+    table.findings.starts_next_day = True
+    time_ms = read_row_times(table, time_columns(table), tab.patients, options, intake.aside())
+    return replace(tab, time_ms=time_ms)
 
 
 def _add_case_list(table: Sheet, cases: Sequence[Tab], intake: FileIntake) -> None:

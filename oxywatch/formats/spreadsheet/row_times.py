@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from oxywatch.errors import InputError
-from oxywatch.formats.files.clocks import elapsed_to_ms, local_to_ms, place
+from oxywatch.formats.files.clocks import NOMINAL_DAY, elapsed_to_ms, local_to_ms, place
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.options import ReadOptions
 from oxywatch.formats.files.stamps import Stamps, midnight_ms, parse_stamps
@@ -151,9 +151,11 @@ def read_row_times(
         time_ms = elapsed_to_ms(stamps.clock_ms, options, intake)
     else:
         findings.needs_whole_stays |= bool(no_day)
+        if no_day:
+            findings.first_day = options.date or NOMINAL_DAY
         for rows in patients.values():
             own = Stamps(*(part[rows] for part in stamps))
-            time_ms[rows] = place(own, options, intake, table.lines[rows])
+            time_ms[rows] = place(own, options, intake, table.lines[rows], findings.starts_next_day)
     if not table.parameters:
         wrong = misdated(time_ms, patients)
         _reject(table, wrong, "its date is not that of the rows on both sides", intake)

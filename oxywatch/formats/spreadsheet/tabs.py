@@ -15,7 +15,7 @@ from oxywatch.models.oxygen import Column
 from oxywatch.monitor.events import MAX_NAME
 from oxywatch.monitor.numerals import record_number, without_point_zero
 from oxywatch.monitor.signals import SIGNALS
-from oxywatch.monitor.times import HOUR_MS, MINUTE_MS, Integers
+from oxywatch.monitor.times import DAY_MS, HOUR_MS, MINUTE_MS, Integers
 
 _CONTENTS = re.compile(
     r"(?i)(?<![a-z])(?:(?:day|page|part|pod)[ _-]?\d+|pump|perfusion|cpb|bypass|blood|gas(?:es)?|"
@@ -112,6 +112,20 @@ def case_names(tabs: Sequence[Tab]) -> list[str]:
         names[at] = own or joined or (by_tab if tab.name or apart else "")
         known = dict.fromkeys(clues, names[at]) | known
     return [names.get(at, "") for at in range(len(tabs))]
+
+
+def begins_after_midnight(tab: Tab, tabs: Sequence[Tab]) -> bool:
+    """Whether its times of day lie far nearer to its child's other tabs on the following day."""
+    day = tab.table.findings.first_day
+    if not (day and len(tab.patients) == 1 and len(tab.times_ms)):
+        return False
+    same = (t for t in tabs if t.table.findings.first_day == day and len(t.times_ms))
+    return any(
+        (early_ms := other.times_ms[0] - tab.times_ms[-1]) > DAY_MS / 2
+        and tab.times_ms[0] + DAY_MS - other.times_ms[-1] < early_ms / 3
+        for other in same
+        if other.patients.keys() == tab.patients.keys()
+    )
 
 
 def _are_two_children(one: Tab, other: Tab) -> bool:

@@ -152,3 +152,32 @@ def test_a_broken_row_at_either_end_is_nobodys_where_patients_take_turns(tmp_pat
     lines.insert(at, "k7;2027-01-04T00:00:00Z;2,7;9;99;75")
 
     assert [row.get("patient") for row in read(tmp_path, lines).rejected] == [None]
+
+
+@pytest.mark.parametrize(
+    ("title", "pumped", "drawn", "expected"),
+    [
+        ("Date:,2027-01-04", ("23:40", "00:10"), "00:05", "2027-01-05T00:05"),
+        ("Date:,2027-01-04", ("19:00", "23:50"), "01:30", "2027-01-05T01:30"),
+        ("", ("22:00", "23:50"), "00:05", "2000-01-02T00:05"),
+        ("Date:,2027-03-27", ("22:00", "03:30"), "03:00", "2027-03-28T02:00"),  # summer time
+        ("Date:,2027-01-04", ("20:00", "23:00"), "07:00", "2027-01-04T07:00"),
+        ("Date:,2027-01-04", ("09:00", "12:00"), "08:30", "2027-01-04T08:30"),
+    ],
+)
+def test_a_table_that_begins_after_midnight_joins_the_night_of_the_others(
+    tmp_path, title, pumped, drawn, expected
+):
+    lines = [title, "Time,HR,SpO2", *(f"{time},100,97" for time in pumped), ""]
+    lines += ["Time,pH,Lactate (mmol/L)", f"{drawn},7.3,5"]
+    events = to_events(read(tmp_path, lines, timezone="Europe/London").frames)
+
+    assert [event["time"] for event in events if event["type"] == "gas"] == [f"{expected}:00Z"]
+
+
+def test_tables_with_dates_of_their_own_stay_on_them(tmp_path):
+    lines = ["Date:,2027-01-04", "Time,HR,SpO2", "08:00,100,97", "09:00,100,97", ""]
+    lines += ["Date:,2027-01-05", "Time,HR,SpO2,MAP", "08:00,100,97,50", "09:00,100,97,50"]
+    events = to_events(read(tmp_path, lines, timezone="UTC").frames)
+
+    assert Counter(event["time"][:10] for event in events) == {"2027-01-04": 2, "2027-01-05": 2}
