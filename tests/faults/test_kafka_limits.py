@@ -3,7 +3,7 @@
 import asyncio
 import json
 from contextlib import closing
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from aiokafka import AIOKafkaProducer
@@ -15,8 +15,9 @@ from tests.waiting import eventually
 
 
 def gas(patient):
-    now = datetime.now(UTC).isoformat()
-    return json.dumps({"type": "gas", "patient": patient, "time": now, "ph": 7.4}).encode()
+    """One that is dated after the broker's stamp, by however little, waits for its minute."""
+    drawn = (datetime.now(UTC) - timedelta(seconds=1)).isoformat()
+    return json.dumps({"type": "gas", "patient": patient, "time": drawn, "ph": 7.4}).encode()
 
 
 def send_compressed(kafka, codec, values):

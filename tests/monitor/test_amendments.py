@@ -265,3 +265,18 @@ def test_withdrawing_the_childs_size_does_not_make_a_shortage_false():
     assert [("end" in a, "retracted" in a) for a in alerts(result, "o2_supply_low")] == [
         (False, False)
     ]
+
+
+def test_a_pause_goes_with_the_false_alert_that_it_was_given_for():
+    story = [infant(), *vitals(0, 60), slip("gas", 10.2, lactate_mmol_l=15, **GAS)]
+    [false] = alerts(scored(story), "lactate_high")
+    story += [event("ack", 12, alert=false["id"], pause_min=60), undo("gas", 13)]
+    _, true = alerts(scored(story, event("gas", 30.2, lactate_mmol_l=15, **GAS)), "lactate_high")
+
+    assert "paused_until" not in true
+
+
+def test_withdrawing_the_childs_age_does_not_make_a_slow_heart_false():
+    result = scored(infant(entry_id="slip"), vitals(0, 40, hr_bpm=50), undo("case", 20.5))
+
+    assert retractions(result, "hr_low") == [None]

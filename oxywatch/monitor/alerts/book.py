@@ -88,8 +88,9 @@ class AlertBook(msgspec.Struct):
         pause_ms = round(ack.fields["pause_min"] * MINUTE_MS)
         # A resumption must not lie even a moment ahead of the clock of the screen that sent it.
         until_ms = ack.received_ms + pause_ms if pause_ms else min(ack.time_ms, ack.received_ms)
-        self.paused_until_ms[alert.rule] = until_ms
-        self.paused_severity[alert.rule] = alert.severity
+        if alert.retracted_ms is None:
+            self.paused_until_ms[alert.rule] = until_ms
+            self.paused_severity[alert.rule] = alert.severity
         return self._revise(alert, paused_until_ms=until_ms, paused_by=by)
 
     def answer_again(self, keys: set[str], acks: list[Event]) -> list[Alert]:
@@ -131,7 +132,9 @@ class AlertBook(msgspec.Struct):
         return [alert, self._revise(ended, superseded_by=alert.id)] if ended else [alert]
 
     def retract(self, alert: Alert, now_ms: int) -> Alert:
-        """Ends an episode that only a slip had raised, and marks it as false."""
+        """Ends an episode that only a slip had raised, and marks it as false. Its pause ends too."""
+        if alert.paused_until_ms is not None:
+            self.paused_until_ms.pop(alert.rule, None)
         if alert.end_ms is None:
             self.streaks.pop(alert.rule, None)
             return self._end(alert.rule, now_ms, retracted_ms=now_ms)

@@ -55,8 +55,9 @@ class Hindsight:
 
     @property
     def blind_spots(self) -> set[str]:
-        rules = self.profile.rules
-        return {name for name in self.spare.streaks if rules[name].priority == "technical"}
+        rules, case = self.profile.rules, self.history.latest
+        spots = {name for name in self.spare.streaks if rules[name].priority == "technical"}
+        return spots | {"age"} if case.age_days is None and case.weight_kg is None else spots
 
 
 def false_alerts(book: AlertBook, slipped: Hindsight, right: Hindsight, now_ms: int) -> list[Alert]:

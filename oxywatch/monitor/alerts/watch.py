@@ -11,7 +11,6 @@ from oxywatch.models.series import highest_lately
 from oxywatch.monitor.chart.balance import ESTIMATE_LASTS_MIN
 from oxywatch.monitor.chart.chart import Chart
 from oxywatch.monitor.chart.charted import (
-    LONGEST_MIN,
     STARTING_MIN,
     between_rows,
     intervals,
@@ -23,6 +22,7 @@ from oxywatch.monitor.chart.news import Lateness
 from oxywatch.monitor.chart.phases import Timeline
 from oxywatch.monitor.chart.spans import Placing
 from oxywatch.monitor.chart.specimens import Specimen
+from oxywatch.monitor.chart.weaning import is_flowing
 from oxywatch.monitor.derived import MINUTE_NUMBERS, MINUTE_POSITION
 from oxywatch.monitor.events import PHASES
 from oxywatch.monitor.signals import FRESH_MIN
@@ -175,11 +175,17 @@ class Watch:
 
     @cached_property
     def awaits_row(self) -> Flags:
-        """Where a perfusion chart has not yet said what the pump does in this phase."""
-        if self._flow_rows is None or self._stands_since is None:
+        """Where a perfusion chart is not yet due to say what the pump does in this phase.
+
+        Until its rows show that it is a chart, only a pump that was flowing is waited for.
+        """
+        if (rows := self._flow_rows) is None or self._stands_since is None:
             return np.zeros(len(self.minute), np.bool_)
-        in_time = self.minute - self.placing.start < LONGEST_MIN
-        return in_time & (last_by(self._flow_rows, self.minute) < self._stands_since)
+        last = last_by(rows, self.minute)
+        usual_min, _, by_hand = (each[rows.searchsorted(last)] for each in intervals(rows))
+        due_min = np.where(by_hand, usual_min, FRESH_MIN * is_flowing(*map(self.last_known, FLOW)))
+        waited_min = self.minute - np.maximum(self.placing.start, last)
+        return (waited_min < due_min) & (last < self._stands_since)
 
     @cached_property
     def sent_after_discharge_min(self) -> Column:

@@ -115,9 +115,8 @@ class Ending:
         self._sampled_by: list[int] = last_set(flow == flow).tolist()
         self._row_due_min = _rows_due_min(flow)
         self._temp_c = _temperature_c(means)
-        if self._row_due_min:  # a chart leaves blank what has not changed
-            charted_c = as_last_charted(means.minute, self._temp_c, flow)
-            self._temp_c = np.where(np.isnan(flow), self._temp_c, charted_c)
+        if rows := list(self._row_due_min):  # a chart leaves blank what has not changed
+            self._temp_c[rows] = as_last_charted(means.minute, self._temp_c, flow)[rows]
         self._fall: _Fall | None = None
         self._word, self._word_at, self._announced = self._declared.get(0, "bypass"), 0, False
         if self._word not in ("arrest", "cerebral_perfusion"):

@@ -216,3 +216,32 @@ def test_a_chart_is_judged_the_same_minute_by_minute(ending):
     assert [r | {"revision": 0} for r in live.rows("minutes")] == [
         r | {"revision": 0} for r in whole.rows("minutes")
     ]
+
+
+@pytest.mark.parametrize("flows", [[0], [1, 0]])
+def test_a_pump_whose_only_word_is_that_it_has_stopped_excuses_no_low_saturation(flows):
+    rows = [pump(m, m + 1, ci_l_min_m2=ci) for m, ci in enumerate(flows, 11)]
+    blue = vitals(0, 15), vitals(15, 50, spo2_pct=40)
+    tables = scored(infant(), phase(0, "icu"), *blue, phase(11, "bypass"), *rows)
+
+    assert raised(tables, "spo2_low") == [17]
+
+
+@pytest.mark.parametrize(("step_min", "at"), [(5, 50), (10, 55)])
+def test_a_chart_excuses_a_low_pressure_only_until_its_next_row_is_due(step_min, at):
+    rows = [pump(m, m + 1, ci_l_min_m2=FULL * (m < 40)) for m in range(0, 41, step_min)]
+    low = vitals(0, 42), vitals(42, 80, map_mmhg=37)
+    tables = scored(infant(), *rows, *low, phase(38, "arrest"), phase(42, "bypass"))
+
+    assert raised(tables, "map_low") == [at]
+
+
+def test_a_device_that_later_gives_way_to_a_chart_is_judged_as_it_was():
+    """A chart's temperature lasts from row to row, and a device's does not."""
+    flows = [1] * 20 + [0.85, 0.7, 0.55, 0.4, 0.3, 0.2, 0.2, 0.2]
+    temps_c = dict.fromkeys(range(0, 20, 10), 30)
+    device = [row(m, share, temp_c=temps_c.get(m)) for m, share in enumerate(flows)]
+    chart = [row(m, 1) for m in range(33, 70, 5)]
+    before, after = minutes(scored(infant(), *device)), minutes(scored(infant(), *device, *chart))
+
+    assert [after[m]["phase"] for m in before] == [r["phase"] for r in before.values()]
