@@ -107,10 +107,10 @@ def _pump_runs(minutes: Sequence[Row]) -> list[Row]:
         rows = list(group)
         totals = {name: rows[-1][name] for name in _TOTALS if name in rows[-1]}
         minute = np.array([minute_of(row) for row in rows])
-        do2i = np.array([row.get("do2i", np.nan) for row in rows])
+        do2i, ci = (np.array([row.get(n, np.nan) for row in rows]) for n in ("do2i", "ci_l_min_m2"))
         phase = np.array([PHASES.index(row["phase"]) for row in rows])
         run_start = int(minute[0] + 1 - rows[0]["run_min"])
-        at = nadir(do2i, pump_alone(minute, do2i, phase, run_start))
+        at = nadir(do2i, pump_alone(minute, do2i, ci, phase, run_start))
         lowest = {} if at is None else {"nadir_do2i": rows[at]["do2i"]}
         runs.append({"time": rows[0]["time"], **totals, **lowest})
     return runs

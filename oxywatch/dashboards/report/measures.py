@@ -54,8 +54,8 @@ def carried_by_pump(record: ReviewedCase) -> Flags:
     carried = np.zeros(len(rows.minute), np.bool_)
     for number, run in record.pump_runs.items():
         own = rows.placing.pump_run == number
-        columns = rows.minute[own], rows["do2i"][own], rows.placing.phase[own]
-        carried[own] = pump_alone(*columns, run[0].start)
+        do2i, ci = rows["do2i"][own], rows["ci_l_min_m2"][own]
+        carried[own] = pump_alone(rows.minute[own], do2i, ci, rows.placing.phase[own], run[0].start)
     return carried
 
 
@@ -181,10 +181,10 @@ class Measurer:
         """The monitor's running totals over adjoining stretches of one run."""
         record, start, inside = self.record, stretches[0].start, self._inside(stretches)
         timeline, minute = record.timeline, np.arange(start, stretches[-1].stop)
-        do2i, target_do2i = np.full((2, len(minute)), np.nan)
-        do2i[self.rows.minute[inside] - start] = self.rows["do2i"][inside]
-        target_do2i[self.rows.minute[inside] - start] = self.rows["target_do2i"][inside]
-        running = run_timers(minute, timeline) | run_deficit(minute, do2i, target_do2i, timeline)
+        do2i, ci, target = np.full((3, len(minute)), np.nan)
+        for column, name in ((do2i, "do2i"), (ci, "ci_l_min_m2"), (target, "target_do2i")):
+            column[self.rows.minute[inside] - start] = self.rows[name][inside]
+        running = run_timers(minute, timeline) | run_deficit(minute, do2i, ci, target, timeline)
         totals = {name: column[-1].item() for name, column in running.items()}
         if start > timeline.at(start).run_start:
             # Timers count from the start of the run.

@@ -9,7 +9,7 @@ import numpy as np
 from oxywatch.formats.files.file_intake import FileIntake
 from oxywatch.formats.files.sources import OVERRULED
 from oxywatch.formats.spreadsheet.column_map import ColumnMap
-from oxywatch.formats.spreadsheet.comments import MARKS
+from oxywatch.formats.spreadsheet.comments import MARKS, without_stops_under_a_clamp
 from oxywatch.formats.spreadsheet.layout import Sheet
 from oxywatch.formats.spreadsheet.look_alikes import refuse_beds_as_one_patient
 from oxywatch.formats.spreadsheet.measures import Measure, Placed
@@ -57,6 +57,7 @@ class TimedSheet:
         words = {r: words_in(self._table, r, self._owner, self._intake) for r in WORD_ROLES}
         refuse_beds_as_one_patient(words["bed"], self._table, self._placed)
         said = list(comments_in(self._table, words["phase"], self._owner, self._intake))
+        said = without_stops_under_a_clamp(said, self._placed.instant)
         phases = words["phase"].or_else(
             {r: s.what for r, s in said if s.sure and s.what not in MARKS}
         )

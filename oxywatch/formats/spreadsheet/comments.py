@@ -1,6 +1,7 @@
 """The phases and clamp times that perfusionists write in their own words."""
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 _BYPASS = r"(?:(?:cardio ?pulmonary |full )?by ?pass|cpb|ecc|hlm)"
@@ -82,3 +83,18 @@ def said_in(comment: str) -> list[Said]:
     # One instant has one phase: that of "MUF ended, back on bypass" is the last.
     phases = [each for each in said if each.what not in MARKS]
     return [each for each in said if each.what in MARKS] + phases[-1:]
+
+
+def without_stops_under_a_clamp(
+    said: list[tuple[int, Said]], instant: Callable[[int], tuple[int, int]]
+) -> list[tuple[int, Said]]:
+    """With the aorta clamped, "pump off" is a stop and no wean."""
+    clamped: dict[int, bool] = {}
+    stops = set()
+    for row, each in sorted(said, key=lambda pair: instant(pair[0])):
+        owner = instant(row)[0]
+        if each.what in MARKS:
+            clamped[owner] = each.what == "clamp_on"
+        elif each == Said("post_bypass", sure=False) and clamped.get(owner):
+            stops.add((row, each))
+    return [pair for pair in said if pair not in stops]

@@ -65,7 +65,7 @@ def survey(table: WholeTable, roster: Roster | None = None) -> tuple[Part, Colum
     seen: list[set[object]] = [set() for _ in table.labels]
     named = [at for at, meaning in enumerate(table.meanings) if meaning.name == "parameter"]
     heard: Counter[str] = Counter()
-    owners, chosen, in_runs = roster.owners() if roster else None, [], []
+    owners, chosen, in_runs = roster.owners() if roster else None, list[Part](), []
     for block in table.blocks():
         owner = next(owners) if owners else np.zeros(len(block), np.int64)
         place = np.empty(len(block), np.int64)

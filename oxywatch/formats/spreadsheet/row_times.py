@@ -22,6 +22,7 @@ from oxywatch.formats.spreadsheet.written_times import (
     clock_spelling,
     misdated,
     past_midnight,
+    past_noon,
     with_colons,
 )
 from oxywatch.formats.vocabulary.names import key, track_of
@@ -132,6 +133,8 @@ def read_row_times(
         texts = texts.mapped(partial(_MINUTES.sub, _as_hours))
     with_others = partial(findings.gathered, ("days", clock.label))
     stamps = parse_stamps(texts, options, day_order_of(table, intake), with_others)
+    if clock.name == "time":
+        findings.needs_whole_stays |= past_noon(stamps, patients)
     if days:
         findings.needs_whole_stays |= past_midnight(stamps, days[0].cells.filled, patients)
     no_clock, no_day = findings.settled(

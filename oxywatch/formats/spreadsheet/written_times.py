@@ -17,6 +17,7 @@ from oxywatch.monitor.times import DAY_MS, HOUR_MS, Flags, Integers
 _MARKED = re.compile(r"(\d\d?)(?:[.,h](\d\d?)?)?")
 _BARE = re.compile(r"(\d*?)(\d\d?)")
 _SLOWEST_CHART_MIN, _SHOW_A_CLOCK, _MOST = 20, 6, 0.9
+_NOON_MS = 12 * HOUR_MS
 
 
 def clock_spelling(clock: Series) -> re.Pattern[str] | None:
@@ -55,6 +56,23 @@ def _minute(spelling: re.Pattern[str], cell: str) -> int | None:
     hour, minute = found.groups("")
     hours, minutes = int(hour or 0), int(minute if spelling is _BARE else minute.ljust(2, "0"))
     return 60 * hours + minutes if minutes < 60 and 60 * hours + minutes <= 24 * 60 else None
+
+
+def past_noon(stamps: Stamps, patients: Mapping[str, Integers]) -> bool:
+    """Moves on the times after a 12-hour clock goes from 12:55 to 1:00. Says whether any was."""
+    moved, day_ms = False, np.nan_to_num(stamps.day_ms)
+    for rows in patients.values():
+        timed = rows[~np.isnan(stamps.clock_ms[rows]) & np.isnan(stamps.offset_ms[rows])]
+        steps_ms = np.diff(stamps.clock_ms[timed]) + _NOON_MS
+        for at in np.flatnonzero((steps_ms > 0) & (steps_ms <= HOUR_MS)).tolist():
+            days_own = timed[day_ms[timed] == day_ms[timed[at]]]
+            earlier, later = days_own[days_own <= timed[at]], days_own[days_own > timed[at]]
+            morning_ms, afternoon_ms = stamps.clock_ms[earlier], stamps.clock_ms[later]
+            on_the_dial = len(later) and afternoon_ms.min() >= HOUR_MS > morning_ms.max() - _NOON_MS
+            if on_the_dial and afternoon_ms.max() < morning_ms.min():
+                stamps.clock_ms[later] += _NOON_MS
+                moved = True
+    return moved
 
 
 def past_midnight(stamps: Stamps, written: Flags, patients: Mapping[str, Integers]) -> bool:

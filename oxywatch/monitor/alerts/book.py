@@ -132,7 +132,7 @@ class AlertBook(msgspec.Struct):
         return [alert, self._revise(ended, superseded_by=alert.id)] if ended else [alert]
 
     def retract(self, alert: Alert, now_ms: int) -> Alert:
-        """Ends an episode that only a slip had raised, and marks it as false. Its pause ends too."""
+        """Ends an episode that only a slip had raised, and its pause, and marks it as false."""
         if alert.paused_until_ms is not None:
             self.paused_until_ms.pop(alert.rule, None)
         if alert.end_ms is None:

@@ -174,14 +174,19 @@ def _is_one_step(watch: Watch) -> Flags:
     return (fall_pct <= _RECALIBRATION_PCT) & (jump_pct > 0.7 * fall_pct)
 
 
+def _is_steady(do2i: Column) -> Flags:
+    return lowest_lately(do2i, 6) > _STEADY_DELIVERY_SHARE * highest_lately(do2i, 6)
+
+
 def _beyond_demand_pct(watch: Watch) -> Column:
     """How far the last 3 minutes' uptake is from the child's demand, where that can be told."""
     beyond_pct = 100 * (watch["total_vo2i"] / watch["alert_demand_vo2i"] - 1)
-    do2i, svo2_pct = watch["do2i"], watch.measured("svo2_pct")
+    svo2_pct = watch.measured("svo2_pct")
     # Tissues lag the probe, and SvO2 lags flow.
     settled = np.ptp(last_minutes(watch["used_temp_c"], 12), axis=0) <= _STEADY_WITHIN_C
-    steady = lowest_lately(do2i, 6) > _STEADY_DELIVERY_SHARE * highest_lately(do2i, 6)
-    jump_pct = np.where(steady, abs(svo2_pct - earlier(svo2_pct, 2)), 0)
+    steady = _is_steady(watch["do2i"])
+    # Held values would reach back beyond what a watch holds.
+    jump_pct = abs(svo2_pct - earlier(svo2_pct, 2)) * _is_steady(watch.measured("do2i"))
     # No recalibration halves uptake, and no spike lasts.
     halved = last_minutes(beyond_pct, 4).max(axis=0) < -50
     told = settled & steady & ((highest_lately(jump_pct, 12) < _JUMP_PCT) | halved)

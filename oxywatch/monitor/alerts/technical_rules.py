@@ -36,7 +36,7 @@ def _supply_unknown(watch: Watch, _: Threshold) -> Condition:
         return f"Supply cannot be judged: no {', '.join(missing) or 'full minute'}.{advice}"
 
     # A feed that is silent altogether is `feed_stale`, unless it never came.
-    feeding = ~np.isnan(np.fmax(watch.measured("flow_l_min"), watch.measured("ci_l_min_m2")))
+    feeding = ~np.isnan(np.fmax(watch["flow_l_min"], watch["ci_l_min_m2"]))
     feeding |= ~np.isnan(np.fmax(watch.measured("sao2_pct"), watch.measured("map_mmhg")))
     return Condition(unknown & feeding, ~unknown, explain)
 

@@ -37,7 +37,7 @@ def run_timers(minute: Integers, timeline: Timeline) -> dict[str, Column]:
 
 
 def run_deficit(
-    minute: Integers, do2i: Column, target_do2i: Column, timeline: Timeline
+    minute: Integers, do2i: Column, ci: Column, target_do2i: Column, timeline: Timeline
 ) -> dict[str, Column]:
     """Totals to the end of each of a run's rows.
 
@@ -47,6 +47,7 @@ def run_deficit(
     """
     row = minute - minute[0]
     do2i, target_do2i = by_the_minute(minute, do2i), by_the_minute(minute, target_do2i)
+    flow = _where_known(by_the_minute(minute, ci), do2i)
     minute = minute[0] + np.arange(len(do2i))
     placing, known = timeline.place(minute), ~np.isnan(do2i)
     on_bypass = placing.phase == _BYPASS
@@ -57,13 +58,13 @@ def run_deficit(
     if short.any():
         run_start = int(placing.run_start[0])
         unsure = np.isin(minute, timeline.easing(run_start))
-        unsure[: _coming_up(minute, do2i, run_start)] = True
+        unsure[: _coming_up(minute, flow, run_start)] = True
         unsure[known.argmax()] |= minute[known.argmax()] < run_start + STARTING_MIN
         # Doubt about a row lasts until the next is due.
         last = last_set(known)
         unsure = np.where((last >= 0) & (minute - minute[last] < LONGEST_MIN), unsure[last], unsure)
         waiting |= unsure & (last_set(short) > last_set(~unsure))
-        shortfall[short & _changing_over(minute, do2i, placing.phase, run_start, unsure)] = np.nan
+        shortfall[short & _changing_over(minute, flow, placing.phase, run_start, unsure)] = np.nan
 
     under = shortfall > 0
     area = np.where(under, shortfall, 0.0).cumsum()
@@ -85,10 +86,12 @@ def run_deficit(
     return {name: np.where(settled < 0, 0, column[settled]) for name, column in totals.items()}
 
 
-def pump_alone(minute: Integers, do2i: Column, phase: Integers, run_start: int) -> Flags:
+def pump_alone(
+    minute: Integers, do2i: Column, ci: Column, phase: Integers, run_start: int
+) -> Flags:
     """With hindsight, those of one run's rows in which the pump carried the whole child."""
-    easing = np.diff(do2i, prepend=np.nan) < 0
-    alone: Flags = (phase == _BYPASS) & ~_changing_over(minute, do2i, phase, run_start, easing)
+    easing, flow = np.diff(do2i, prepend=np.nan) < 0, _where_known(ci, do2i)
+    alone: Flags = (phase == _BYPASS) & ~_changing_over(minute, flow, phase, run_start, easing)
     return alone
 
 
@@ -98,30 +101,34 @@ def nadir(do2i: Column, counts: Flags) -> int | None:
     return int(np.where(known, do2i, np.inf).argmin()) if known.any() else None
 
 
-def _coming_up(minute: Integers, do2i: Column, run_start: int) -> int:
-    """How many of the first rows each deliver more than the last. The last may be full flow."""
+def _where_known(ci: Column, do2i: Column) -> Column:
+    return np.where(np.isnan(do2i), np.nan, ci)
+
+
+def _coming_up(minute: Integers, flow: Column, run_start: int) -> int:
+    """How many of the first rows each have more flow than the last. The last may be full flow."""
     count = int(minute.searchsorted(run_start + GOING_ON_MIN))
-    stalled = ~(do2i[1:count] > RISING_BY * do2i[: max(count - 1, 0)])
+    stalled = ~(flow[1:count] > RISING_BY * flow[: max(count - 1, 0)])
     return 1 + int(stalled.argmax()) if stalled.any() else count
 
 
 def _changing_over(
-    minute: Integers, do2i: Column, phase: Integers, run_start: int, easing: Flags
+    minute: Integers, flow: Column, phase: Integers, run_start: int, easing: Flags
 ) -> Flags:
     """With hindsight, the rows in which flow was still coming up, or had begun to come down."""
     changing = np.zeros(len(minute), np.bool_)
-    changing[: max(_coming_up(minute, do2i, run_start) - 1, 0)] = True
+    changing[: max(_coming_up(minute, flow, run_start) - 1, 0)] = True
     # On a chart, only the second row can show that the first was short of full flow.
-    for first, second in pairwise(np.flatnonzero(~np.isnan(do2i))[:2]):
+    for first, second in pairwise(np.flatnonzero(~np.isnan(flow))[:2]):
         in_time = (
             minute[first] < run_start + STARTING_MIN
             and minute[second] <= minute[first] + LONGEST_MIN
         )
-        changing[first:second] |= in_time and do2i[second] > RISING_BY * do2i[first]
-    last_steady, last_row = last_set(~easing), last_set(~np.isnan(do2i))
+        changing[first:second] |= in_time and flow[second] > RISING_BY * flow[first]
+    last_steady, last_row = last_set(~easing), last_set(~np.isnan(flow))
     for began in np.flatnonzero((phase[1:] == _WEANING) & (phase[:-1] == _BYPASS)) + 1:
         first = int(minute.searchsorted(minute[began] - EASING_MIN))
-        if np.isnan(do2i[began - 1]):  # a chart's row stands for several minutes
+        if np.isnan(flow[began - 1]):  # a chart's row stands for several minutes
             first = min(first, last_row[began - 1])
         changing[max(last_steady[began - 1] + 1, first) : began] = True
     return changing

@@ -69,7 +69,7 @@ def fill_in(
     _demand(run, chart, garix, limits)
     _forecast(run, garix)
     run["pump_run"] = run.placing.pump_run.astype(np.float64)
-    totals = run_deficit(run.minute, run["do2i"], run["target_do2i"], timeline)
+    totals = run_deficit(run.minute, run["do2i"], run["ci_l_min_m2"], run["target_do2i"], timeline)
     for name, column in (run_timers(run.minute, timeline) | totals).items():
         run[name] = column
     run.numbers[:, between] = as_they_were

@@ -104,6 +104,8 @@ def test_times_with_no_date_are_shown_as_written_in_any_zone(tmp_path):
         (1, 3, 10, "SaO2 of 10 at 08:20, between 100 and 100."),
         (5, 1, 0.3, "Flow index of 0.3 at 08:20, between 3 and 3."),
         (5, 1, 8, "Flow index of 8 at 08:20, between 3 and 3."),
+        (5, 4, 27, "of 27 at 08:20, between 37 and 37."),
+        (5, 4, 35, None),
         (1, 1, 0.6, None),  # flow is often turned down for a minute
         (5, 1, 1.8, None),
     ],
@@ -116,3 +118,33 @@ def test_a_lone_value_that_looks_mistyped_is_cautioned(tmp_path, step_min, colum
     (case,) = table(tmp_path / "out" / "summary.csv")
 
     assert words in case["cautions"] if words else not case["cautions"]
+
+
+def reported(tmp_path, changes):
+    """A 5-minute chart at full flow, with these cells changed, by minute and column."""
+    lines = rows("none", range(0, MINUTES, 5), "2027-03-15")
+    for (minute, column), cell in changes.items():
+        lines[minute // 5][HEADER.index(column)] = cell
+    path = save(tmp_path / "case.csv", [HEADER, *lines])
+    Commands({}, tmp_path).run("report", path, "--timezone=UTC", "--out", tmp_path / "out")
+    return table(tmp_path / "out" / "summary.csv")[0]
+
+
+def test_a_slip_in_the_last_row_is_cautioned(tmp_path):
+    assert "Hb of 1 at 09:25, beside 10." in reported(tmp_path, {(85, "Hb (g/dL)"): 1})["cautions"]
+
+
+def test_thin_blood_in_the_first_row_counts_when_flow_is_already_full(tmp_path):
+    case = reported(tmp_path, {(0, "Hb (g/dL)"): 6})
+
+    assert (case["deficit_min"], float(case["nadir_do2i"])) == ("5", pytest.approx(1.34 * 6 * 30))
+
+
+@pytest.mark.parametrize(("clamp_off", "runs", "deficit_min"), [(60, "1", "10"), (20, "2", "0")])
+def test_pump_off_ends_no_run_while_the_aorta_is_clamped(tmp_path, clamp_off, runs, deficit_min):
+    said = {5: "X-clamp on", 30: "Air in line, pump off", 40: "Pump on", clamp_off: "X-clamp off"}
+    stopped = {(30, "Flow index"): 0, (35, "Flow index"): 0}
+    case = reported(tmp_path, stopped | {(m, "Comments"): words for m, words in said.items()})
+
+    assert (case["pump_runs"], case["deficit_min"]) == (runs, deficit_min)
+    assert float(case["clamp_min"]) == clamp_off - 5

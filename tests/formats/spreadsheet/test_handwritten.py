@@ -117,3 +117,21 @@ def test_children_under_an_unknown_name_are_never_made_one(tmp_path, label):
 
     assert f"{label!r} may tell patients apart" in several.said
     assert flow_times(numbered, "a") == STAMPS
+
+
+@pytest.mark.parametrize("day", ["", "2027-03-15 "])
+@pytest.mark.parametrize(
+    ("clock", "meant"),
+    [
+        ("11:55 12:25 12:55 1:00 1:30", "11:55 12:25 12:55 13:00 13:30"),
+        ("12:50 12:55 01:05", "12:50 12:55 13:05"),
+        # Hours that come again, or beside one past 12, are no afternoon's.
+        ("01:00 12:55 01:00 12:55", "01:00 12:55"),
+        ("12:55 01:00 13:05", "01:00 12:55 13:05"),
+    ],
+)
+def test_a_12_hour_clock_runs_on_past_one(tmp_path, day, clock, meant):
+    lines = (f"{day}{time},100" for time in clock.split())
+    times = {e["time"][11:16] for e in read(tmp_path, "Time,hr_bpm", *lines).events}
+
+    assert sorted(times) == meant.split()

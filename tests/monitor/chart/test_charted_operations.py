@@ -245,3 +245,10 @@ def test_a_device_that_later_gives_way_to_a_chart_is_judged_as_it_was():
     before, after = minutes(scored(infant(), *device)), minutes(scored(infant(), *device, *chart))
 
     assert [after[m]["phase"] for m in before] == [r["phase"] for r in before.values()]
+
+
+def test_a_chart_that_cannot_be_judged_says_why():
+    rows = [pump(m, m + 1, ci_l_min_m2=None, flow_l_min=1) for m in range(0, 31, 5)]
+    [alert] = alerts(scored(infant(height_cm=None), *rows), "supply_unknown")
+
+    assert alert["message"].endswith("Enter weight and height.")
