@@ -71,8 +71,9 @@ class Drill:
             store.send_signal(signal.SIGSTOP)
             self._add("store")
             self.probe()
+        joined = store.log.read_text().count("Storing")
         store.send_signal(signal.SIGCONT)
-        hospital.until("the store rejoins", lambda: "Checked" in store.log.read_text())
+        hospital.until("the store rejoins", lambda: store.log.read_text().count("Storing") > joined)
         assert hospital.end("store", store, signal.SIGTERM) == 0
 
     def kill_the_server(self):
