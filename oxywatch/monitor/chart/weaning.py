@@ -259,17 +259,17 @@ class Ending:
         if self._blood_darkened(darker, fall, share) or self._pressure_fell(at, fall, share):
             fall.refuted = True
         elif fall.refuted:
-            # Only a further fall, which the child takes well, opens the question again.
+            # A further fall, which the child takes well, opens the question again.
             further = share < min(_SHALLOW, self._flow[self._last_sampled(at)] / fall.flow - _STEP)
-            fall.refuted = not (further and darker < 0.15)
+            fall.refuted = not ((further and darker < 0.15) or self._has_rallied(at, fall))
         if fall.refuted or told:
             return not fall.refuted
         witnessed = not isnan(darker) or not isnan(self._now("map_mmhg", at) + fall.map_mmhg)
         expected = self._is_expected(at)
         patience_min = 3 if not expected else FRESH_MIN if isnan(darker) else 15
-        if before == "shares" and share <= _TRICKLE and self._is_charted(at):
-            patience_min = _LONGEST_MIN  # a chart's next row may already be ultrafiltration
         lingers = at - fall.moved > patience_min or at - fall.began > _LONGEST_MIN
+        if before == "shares" and share <= _TRICKLE and self._is_charted(at):
+            lingers = False  # a chart's next row may already be ultrafiltration
         fall.refuted = lingers or (share < _SHALLOW and self._has_no_pulse(at))
         if not (expected or fall.refuted or (fall.steps >= 2 and share < _UNFORESEEN)):
             self.easing += [self._first + at] * (at - fall.began < EASING_MIN)
@@ -288,6 +288,11 @@ class Ending:
         before_fall = max((self._fall.began if self._fall else at) - 2, 0)
         fully_warm = not (self._temp_c[before_fall : at + 1] < _FULLY_WARM_C).any()
         return fully_warm and self._is_rewarmed(at) and not self._has_no_pulse(at)
+
+    def _has_rallied(self, at: int, fall: _Fall) -> bool:
+        """One row of a chart may have caught a bad moment, and the next shows pressure restored."""
+        unspoken = self._word_at <= fall.began
+        return unspoken and self._is_charted(at) and self._now("map_mmhg", at) >= fall.map_mmhg
 
     def _is_rewarmed(self, at: int) -> bool:
         return bool(self._temp_c[at] - np.fmin.reduce(self._temp_c[: at + 1]) >= _REWARMED_C)

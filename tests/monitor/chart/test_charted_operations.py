@@ -252,3 +252,18 @@ def test_a_chart_that_cannot_be_judged_says_why():
     [alert] = alerts(scored(infant(height_cm=None), *rows), "supply_unknown")
 
     assert alert["message"].endswith("Enter weight and height.")
+
+
+@pytest.mark.parametrize(("map_mmhg", "last"), [(60, "post_bypass"), (38, "bypass")])
+def test_a_wean_that_starts_badly_is_one_once_the_pressure_is_back(map_mmhg, last):
+    later = [row(70 + 5 * n, share, map_mmhg) for n, share in enumerate([0.5, 0.1, 0.1, 0.1, 0])]
+    tables = scored(rewarmed(5), row(65, 0.5, map_mmhg=40, svo2_pct=66), *later)
+
+    assert course(tables)[-1] == last
+
+
+def test_ultrafiltration_after_a_very_slow_wean_is_not_bypass():
+    shares = [0.78, 0.7, 0.62, 0.55, 0.47, 0.4, 0.33, 0.2, 0.26, 0.26, 0.26, 0.26, 0]
+    rows = [row(65 + 5 * n, share) for n, share in enumerate(shares)]
+
+    assert "bypass" not in course(scored(rewarmed(5), *rows))[1:]
