@@ -18,6 +18,7 @@ AGREEING = 0.005
 """Two values that differ by less than this share are one value, rounded two ways."""
 OVERRULED = "values behind a better source"
 _ROWS_OF_A_COARSE_CLOCK = 3
+_PART_ROWS = 20_000
 
 
 class Trace(NamedTuple):
@@ -111,10 +112,25 @@ def reject_clashes(
 
 def add_vitals(traces: Sequence[Trace], patient: str, origin: str, intake: FileIntake) -> None:
     """Adds the best of each signal's sources, and counts the values that they overrule."""
+    best = []
     for signal in dict.fromkeys(trace.source.signal for trace in traces):
         rivals = [trace for trace in traces if trace.source.signal == signal]
         for trace, kept in zip(rivals, preferred(rivals), strict=True):
             intake.skip(OVERRULED, trace.label, int((~kept).sum()))
-            _, _, time_ms, values, lines = trace.where(kept)
-            whole_ms = np.rint(time_ms).astype(np.int64)
-            intake.add_columns("vitals", patient, whole_ms, {signal: values}, origin, lines)
+            best.append(trace.where(kept))
+    longest_ms = max((trace.time_ms for trace in best), key=len, default=np.empty(0))
+    cuts_ms = np.sort(longest_ms)[_PART_ROWS::_PART_ROWS].astype(np.float64)
+    for part in zip(*(_rows_between(cuts_ms, trace) for trace in best), strict=True):
+        for (_, source, time_ms, values, lines), rows in zip(best, part, strict=True):
+            whole_ms, columns = (
+                np.rint(time_ms[rows]).astype(np.int64),
+                {source.signal: values[rows]},
+            )
+            intake.add_columns("vitals", patient, whole_ms, columns, origin, lines[rows])
+        if len(cuts_ms):
+            intake.put_away()
+
+
+def _rows_between(cuts_ms: Column, trace: Trace) -> list[Integers]:
+    order = np.argsort(trace.time_ms, kind="stable")
+    return np.split(order, trace.time_ms[order].searchsorted(cuts_ms))

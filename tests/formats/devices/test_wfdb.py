@@ -82,3 +82,12 @@ def test_waveforms_and_missing_or_short_data_are_refused_by_cause(tmp_path):
     assert "damaged" in convert(path).said
     (tmp_path / "r.dat").unlink()
     assert "needs r.dat" in convert(path).said
+
+
+def test_a_long_record_gives_every_value_once_and_in_order(tmp_path):
+    rates = [100 + n % 50 for n in range(45_000)]
+    signals = [("HR", "bpm", rates), ("SpO2", "%", [97, NONE, NONE] * 15_000)]
+    found = convert(record(tmp_path, signals), timezone="UTC")
+
+    assert (found.values("hr_bpm"), found.values("spo2_pct")) == (rates, [97] * 15_000)
+    assert found.said == ""
