@@ -62,7 +62,9 @@ def test_a_table_with_no_rows_gives_none(tmp_path, options):
     assert predict(tmp_path, "fio2,ph,po2_mmhg,pco2_mmhg\n", *options) == []
 
 
-def test_onnx_agrees_with_the_trained_network_and_a_seed_repeats_it(tmp_path, lungs):
+def test_onnx_agrees_with_the_trained_network_and_a_seed_repeats_it(tmp_path):
+    adults = cases.at_any_altitude(cases.adults, 0.5)
+    lungs = cases.simulate(adults, 1000, np.random.default_rng(5), paired_share=0.3)
     first, again = (
         fit_network(lungs, 20, np.random.default_rng(6), lambda step, done: None) for _ in range(2)
     )
@@ -70,7 +72,7 @@ def test_onnx_agrees_with_the_trained_network_and_a_seed_repeats_it(tmp_path, lu
     (tmp_path / FILE_NAME).write_bytes(to_onnx(first))
     seen = features(lungs)
     (outputs,) = open_onnx(tmp_path / FILE_NAME).run(None, {"features": seen})
-    np.testing.assert_allclose(outputs, first.predict(seen), atol=1e-3)
+    np.testing.assert_allclose(outputs, first.predict(seen), atol=1e-3, equal_nan=False)
 
 
 def test_weights_that_are_absent_broken_or_newer_are_refused(tmp_path, lungs):
