@@ -24,6 +24,12 @@ def url(tmp_path_factory):
     yield from serving_a_unit(tmp_path_factory.mktemp("unit"), 11)
 
 
+def tab_to_and_press(page, button):
+    """With no other key between them, two quick presses of Enter are taken for a double tap."""
+    page.keyboard.press("Tab")
+    button.press("Enter")
+
+
 def out_of_the_keyboards_reach(page):
     page.evaluate(NOTE_FOCUS)
     stops = page.evaluate(f"{CONTROLS}.length + document.querySelectorAll('[tabindex]').length")
@@ -75,7 +81,7 @@ def test_each_dialog_opens_by_a_key_has_no_barrier_and_gives_the_focus_back(url,
             if label in labels or ASK_FOR_NO_NAME.match(label):
                 continue
             labels.add(label)
-            button.press("Enter")
+            tab_to_and_press(page, button)
             if not dialog.count():
                 continue
             if (shape := dialog.evaluate(SHAPE)) not in shapes:
@@ -104,5 +110,5 @@ def test_the_focus_stays_on_a_bed_that_changes_its_rank_and_keys_acknowledge_its
     page.keyboard.type("nurse\n")
     expect(desktop.alert("spo2_low")).to_contain_text("✓ nurse")
     assert desktop.barriers() == []
-    page.get_by_role("button", name="Undo").press("Enter")
+    tab_to_and_press(page, page.get_by_role("button", name="Undo"))
     expect(desktop.alert("spo2_low")).not_to_contain_text("✓ nurse")
