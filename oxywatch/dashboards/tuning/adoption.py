@@ -1,6 +1,7 @@
 """Writes a candidate as a profile that needs only an approval to go live."""
 
 import re
+import textwrap
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -36,12 +37,12 @@ def earlier_drafts(folder: Path) -> list[Path]:
     return drafts
 
 
-def write_profiles(candidate: Candidate, path: Path) -> None:
-    """To a file, or into a folder where `path` has no suffix."""
+def write_profiles(candidate: Candidate, path: Path, reason: str = "") -> None:
+    """To a file, or into a folder where `path` has no suffix. `reason` is for its approver."""
     for profile in _distinct(candidate):
         file = path if path.suffix else path / f"{_slug(profile.name)}.toml"
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text("\n".join(_lines(profile)) + "\n", encoding="utf-8")
+        file.write_text("\n".join(_lines(profile, reason)) + "\n", encoding="utf-8")
 
 
 def _distinct(candidate: Candidate) -> list[Profile]:
@@ -52,9 +53,10 @@ def _slug(name: str) -> str:
     return re.sub(r"\W+", "-", name.casefold()).strip("-")[:80]
 
 
-def _lines(profile: Profile) -> Iterable[str]:
+def _lines(profile: Profile, reason: str) -> Iterable[str]:
     """Only what differs from the shipped profile, so that a reviewer can read it all."""
     yield _HEADING
+    yield from (f"# {line}" for line in textwrap.wrap(reason, 96))
     for name in ("format", "name", "version", "barometric_mmhg"):
         if (value := getattr(profile, name)) is not None:
             yield f"{name} = {as_toml(value)}"

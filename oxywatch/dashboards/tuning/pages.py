@@ -65,7 +65,7 @@ def _write(study: TuningStudy, kit: Kit, failures: Sequence[str], out: Path) -> 
         write_profiles(draft, out / files[draft.name])
         if study.choice and draft.name == study.choice.candidate:
             chosen = (out / "chosen").with_suffix(Path(files[draft.name]).suffix)
-            write_profiles(draft, chosen)
+            write_profiles(draft, chosen, study.choice.reason)
 
     curves = own.curves if own else []
     page = render(
