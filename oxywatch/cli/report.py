@@ -82,7 +82,7 @@ def report(
         with progress_bar() as progress:
             written = write_stored_report(load_settings(), choice, kit, request, progress)
         return _say(written, out)
-    with reading(inputs, replace(options, uses_details=True)) as recording:
+    with reading(inputs, replace(options, details=tuple(request.group_by))) as recording:
         if not recording.frames:
             raise InputError("there is no case to report")
         with progress_bar() as progress:

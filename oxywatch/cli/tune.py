@@ -56,7 +56,7 @@ def tune(
     from oxywatch.dashboards.report.attributes import join, read_attributes
     from oxywatch.dashboards.tuning.adoption import earlier_drafts
     from oxywatch.dashboards.tuning.candidates import compared_rules, line_up
-    from oxywatch.dashboards.tuning.outcome import roles
+    from oxywatch.dashboards.tuning.outcome import columns_named, roles
     from oxywatch.dashboards.tuning.pages import FILES, write_study
     from oxywatch.dashboards.tuning.study import TuningPlan, run_study
     from oxywatch.replay.drafts import refuse_to_overwrite
@@ -72,7 +72,9 @@ def tune(
     kit, others = load_kit(), [configured_kit(path).profiles for path in profile or []]
     candidates = line_up(kit.profiles, others, _numbers("--do2i", do2i), _numbers("--delay", delay))
     rules = compared_rules(candidates, rule or [])
-    with reading(inputs, replace(options, uses_details=True)) as recording:
+    with reading(
+        inputs, replace(options, details=columns_named(outcome, adjust or []))
+    ) as recording:
         if not recording.frames:
             raise InputError("there is no case to compare on")
         joined = join(tables, recording.patients, recording.details)

@@ -99,7 +99,7 @@ def gather(
             records = by_patient(records + outputs_of(intake, records, offsets_ms[intake.source]))
         for patient, own in intake.details.items():
             details[patient] = own | details.get(patient, {})
-        if options.uses_details and (skipped := intake.unused.pop("columns", None)):
+        if options.details is not None and (skipped := intake.unused.pop("columns", None)):
             used = {label for own in intake.details.values() for label in own}
             for label in (label for label in skipped if label not in used):
                 intake.skip("columns", label, skipped[label])

@@ -13,6 +13,14 @@ _CUT = re.compile(r"(.+?) *([<>]=?) *(\d+\.?\d*)")
 _COMPARISONS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 
 
+def columns_named(outcome: str | None, adjust: Sequence[str]) -> tuple[str, ...]:
+    """What the columns may be called, before any table is read."""
+    if not outcome:
+        return (*adjust,)
+    cut = _CUT.fullmatch(outcome.strip())
+    return (*adjust, outcome, cut[1] if cut else outcome)
+
+
 def roles(
     joined: Joined, offered: Sequence[str], outcome: str | None, adjust: Sequence[str]
 ) -> tuple[str | None, list[str]]:

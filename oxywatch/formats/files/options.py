@@ -34,8 +34,8 @@ class ReadOptions:
     """By a file's path or name, what to add to each of its times."""
     all_unused: bool = False
     """Name everything that is skipped, however long the list."""
-    uses_details: bool = False
-    """Cases will be described by their own columns, such as a perfusionist's."""
+    details: tuple[str, ...] | None = None
+    """Given where cases will be described by their own columns: those asked for by name."""
 
     def __post_init__(self) -> None:
         for option, value, choices in (

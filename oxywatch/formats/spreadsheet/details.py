@@ -28,15 +28,16 @@ _Stay = tuple[str, int]
 """A patient, and when it began."""
 _MOST_VALUES = 3
 """Staff may hand over during a case. A column with more values than this is a series."""
-_IDENTIFYING = re.compile(
-    r"(?<!procedure)(?<!operation)(?<!hospital)(?<!unit)name|^(patient|child|baby|infant|pat$|pt$)"
-    r"|initials$|^(pr.?)?nom(bre)?$|apellido|birth|address|street|postcode|zip|phone|^tel$|mobile"
-    r"|email|mother|father|^(mum|mom|dad)$|parent|guardian|kin$|nhs|mrn|ssn|(id|no|nr|num|number)$"
-    r"|nummer$"
+_OF_STAFF = re.compile(
+    r"(lead|primary|first|second|assistant|consultant|attending)?"
+    r"(perfusionist|surgeon|ana?esthe(tist|siologist)|operator|staff)s?(\d|name|initials|id)?"
+)
+_OF_THE_OPERATION = re.compile(
+    r"(procedure|operation|diagnosis|hospital|oxygenator)(name|type)?"
+    r"|(stat|rachs|aristotle|eacts|prais|risk)\d?(mortality)?(cat|category|class|score|level)?"
 )
 _SERIAL = re.compile(r"(\d[ /-]?){6}")
 """Such as a record number or a date, whatever its label."""
-_OF_STAFF = re.compile(r"perfusionist|surgeon|an(a?)esthe|operator|staff")
 
 
 def add_stated_cases(
@@ -67,12 +68,17 @@ def add_stated_cases(
             intake.add(case, intake.source, None)
 
 
-def add_details(table: Sheet, patients: Mapping[str, Integers], intake: FileIntake) -> None:
-    """Keeps what cases may be grouped by, unless it may identify a child."""
+def add_details(
+    table: Sheet, patients: Mapping[str, Integers], asked: Sequence[str], intake: FileIntake
+) -> None:
+    """Keeps what cases may be grouped by. Any label that is not known may stand over a child's
+    name, so it has to be asked for."""
+    named = {key(name) for name in asked}
     for label, cell in ((s.label, s.cell) for s in table.title if s.label and not s.meaning.name):
-        for patient in patients if _is_for_grouping(label, cell) else ():
+        kept = _is_for_grouping(label, named) and _is_no_serial(label, cell)
+        for patient in patients if kept else ():
             intake.details[patient].setdefault(label, cell)
-    for column in (c for c in table.columns if not c.name and _is_for_grouping(c.label)):
+    for column in (c for c in table.columns if not c.name and _is_for_grouping(c.label, named)):
         counts = table.findings.carried.setdefault(("details", column.label), {})
         if counts is not None and not _add_column(column, patients, counts, intake):
             table.findings.carried["details", column.label] = None
@@ -95,7 +101,7 @@ def _add_column(
         values = {_word(cell): cell for cell, _ in reversed(cells.most_common())}
         if len(values) > _MOST_VALUES:
             return False
-        if values and all(_is_for_grouping(column.label, cell) for cell in values.values()):
+        if values and all(_is_no_serial(column.label, cell) for cell in values.values()):
             spellings = sorted(map(without_point_zero, values.values()))
             intake.details[patient][column.label] = " / ".join(spellings)
     return True
@@ -106,13 +112,16 @@ def _word(cell: str) -> str:
 
 
 def names_staff(label: str) -> bool:
-    return bool(_OF_STAFF.search(key(label)))
+    return bool(_OF_STAFF.fullmatch(key(label)))
 
 
-def _is_for_grouping(label: str, cell: str = "") -> bool:
+def _is_for_grouping(label: str, named: set[str]) -> bool:
     name = key(label.replace("#", " number"))
-    whole_part = cell.partition(".")[0]
-    return names_staff(label) or not (_IDENTIFYING.search(name) or _SERIAL.search(whole_part))
+    return key(label) in named or names_staff(label) or bool(_OF_THE_OPERATION.fullmatch(name))
+
+
+def _is_no_serial(label: str, cell: str) -> bool:
+    return names_staff(label) or not _SERIAL.search(cell.partition(".")[0])
 
 
 def _titled(

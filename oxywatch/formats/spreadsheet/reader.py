@@ -304,7 +304,7 @@ def _add(tab: Tab, names: ColumnMap, intake: FileIntake) -> None:
     starts_ms = stay_starts_ms(patients, time_ms, table.findings)
     chart.add(with_whole_flows(numbers, table, intake), starts_ms)
     add_stated_cases(table, patients, starts_ms, names, intake)
-    add_details(table, patients, intake)
+    add_details(table, patients, options.details or (), intake)
 
     roles = ("received", "born", *(("parameter", "value", "unit", "flag") * bool(table.parameters)))
     owners = (table.column("patient") or table.column("record_number")) if tab.named else None

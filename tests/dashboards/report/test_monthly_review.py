@@ -88,6 +88,19 @@ def test_a_sheets_own_column_groups_cases_and_its_rejected_cells_caution_their_c
     assert "low?" in (tmp_path / b["page"]).read_text()
 
 
+def test_a_sheets_unknown_column_reaches_a_report_only_when_it_is_asked_for(tmp_path):
+    lines = ["Case,Cognome,Cannula,Time,Pump flow index (L/min/m2),Hb (g/dL),SaO2 (%),Temp (C)"]
+    for name, size in (("a", "small"), ("b", "large")):
+        lines += [f"{name},Zzyzx,{size},{at(minute)},3,10,100,37" for minute in range(20)]
+    (tmp_path / "pump.csv").write_text("\n".join(lines))
+    out = tmp_path / "out"
+    done = run("report", tmp_path / "pump.csv", "--out", out, "--group-by", "cannula")
+
+    assert [row["Cannula"] for row in table(out / "summary.csv")] == ["small", "large"]
+    assert [path.name for path in out.rglob("*.*") if "Zzyzx" in path.read_text()] == []
+    assert "Cognome" in done.stderr and "Cannula" not in done.stderr
+
+
 def test_no_cell_or_heading_is_a_formula(month):
     cells = {
         cell

@@ -11,7 +11,7 @@ from oxywatch.monitor.kit import Kit
 from oxywatch.replay.recording import from_events
 from oxywatch.replay.simulation.scenarios import simulate
 from tests.dashboards.report.reading import operation, run, save, table
-from tests.stories import event, infant, kit, vitals
+from tests.stories import at, event, infant, kit, vitals
 
 
 def comparison(out, which="all"):
@@ -95,6 +95,7 @@ def test_the_chosen_profile_needs_only_an_approval_and_sounds_as_the_old_one_did
     with pytest.raises(InputError, match="needs `approved_by`"):
         Kit.load(profiles=chosen).for_live_use()
     draft = chosen.read_text()
+    assert "\n# DO2i 400, 3 min did best on the tuning cases. The held-out cases" in draft
     chosen.write_text(draft.replace('approved_by = ""', 'approved_by = "Governance group"'))
     rules = Kit.load(profiles=chosen).for_live_use().profiles["default"].rules
     new = rules["o2_do2i_low"]
@@ -107,6 +108,18 @@ def test_the_chosen_profile_needs_only_an_approval_and_sounds_as_the_old_one_did
     result = choosing(tmp_path, lambda dipped, _: not dipped)
     assert "none is clearly better than chance" in result.stdout
     assert not chosen.exists()
+
+
+def test_the_outcome_and_what_to_adjust_for_may_be_the_sheets_own_columns(tmp_path):
+    lines = ["Case,ICU days,Redo,Time,Pump flow index (L/min/m2),Hb (g/dL),SaO2 (%),Temp (C)"]
+    for n in range(8):
+        days, flow = (12, 2.8) if n % 2 else (3, 3.2)
+        lines += [f"p{n},{days},no,{at(minute)},{flow},10,100,37" for minute in range(15)]
+    (tmp_path / "pump.csv").write_text("\n".join(lines))
+    asked = "--outcome", "icu days > 7", "--adjust", "redo"
+    run("tune", tmp_path / "pump.csv", "--do2i", "400", *asked, "--out", tmp_path)
+
+    assert figures(comparison(tmp_path)["DO2i 400, 3 min"], "auroc") == [1]
 
 
 def test_a_sliver_of_auroc_does_not_buy_more_alerts_and_length_must_be_beaten():

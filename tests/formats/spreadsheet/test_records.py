@@ -182,8 +182,9 @@ def test_a_wards_comments_start_no_pump(tmp_path):
 
 def test_what_may_identify_a_child_is_not_kept_for_grouping(tmp_path):
     labels = ["Baby's name", "Name of patient", "Forenames", "Guardian", "Tel", "Pat-Nr", "Street"]
-    labels += ["Hospital #", "Prénom", "Infant"]
+    labels += ["Hospital #", "Prénom", "Infant", "Cognome", "Naam", "Akte", "Surgeon's note"]
     kept = {"Procedure name": "Norwood", "Surgeon name": "XY", "Hospital": "North"}
+    kept |= {"Lead perfusionist": "JK", "STAT category": "4", "RACHS-1": "6"}
     header = ",".join(["Time,HR,Ref", *labels, *kept])
     row = ",".join(["2027-03-15T08:00Z,120,H 123 456 7", *["Ash"] * len(labels), *kept.values()])
     read = convert(written(tmp_path / "op.csv", "Christian name: Ash", header, row))
